@@ -1,0 +1,15 @@
+//! shimpi: an MPI library, and the tools that compile and launch its programs.
+//!
+//! Each layer uses only those listed before it. `docs/architecture.md` is the tour.
+
+// Shared by the library and the tools.
+
+pub mod sys;
+
+// The library.
+
+#[cfg(feature = "library")]
+#[macro_use]
+pub mod error;
+
+// The tools.

@@ -1,0 +1,1 @@
+//! The system calls that `std` and `rustix` leave unsafe or awkward, wrapped once.
