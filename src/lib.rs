@@ -12,4 +12,7 @@ pub mod sys;
 #[macro_use]
 pub mod error;
 
+#[cfg(feature = "library")]
+pub mod datatype;
+
 // The tools.
