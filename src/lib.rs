@@ -15,4 +15,7 @@ pub mod error;
 #[cfg(feature = "library")]
 pub mod datatype;
 
+#[cfg(feature = "library")]
+pub mod model;
+
 // The tools.

@@ -1,0 +1,240 @@
+//! Attribute caching: values that a program hangs on communicators, datatypes and windows.
+//!
+//! A key's callbacks may call MPI, this module included, so no borrow is held while one runs.
+//! A key that the program has freed lives on in the attributes that use it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::fmt;
+use std::rc::Rc;
+
+use crate::error::Result;
+
+/// An attribute's value: an address or an integer, which only the program interprets.
+pub type Value = usize;
+
+/// Keys are numbered from here, clear of the predefined keys of every ABI.
+const FIRST_KEY: i32 = 1024;
+/// MPICH's `MPI_KEYVAL_INVALID`, the lowest reserved number above [`FIRST_KEY`].
+const KEY_LIMIT: i32 = 0x2400_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Comm,
+    Datatype,
+    Window,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Kind::Comm => "communicators",
+            Kind::Datatype => "datatypes",
+            Kind::Window => "windows",
+        })
+    }
+}
+
+/// An object that holds attributes, known by its handle's index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub kind: Kind,
+    pub index: u32,
+}
+
+/// What a key does when its owner is duplicated or freed.
+pub trait Callbacks {
+    /// The value for the duplicate of `owner`, if it is to have one.
+    fn copy(&self, owner: Owner, key: i32, value: Value) -> Result<Option<Value>>;
+
+    fn delete(&self, owner: Owner, key: i32, value: Value) -> Result<()>;
+}
+
+#[derive(Clone)]
+struct Key {
+    number: i32,
+    kind: Kind,
+    callbacks: Rc<dyn Callbacks>,
+}
+
+#[derive(Clone)]
+struct Attribute {
+    key: Key,
+    value: Value,
+}
+
+/// Every key and attribute of one process.
+#[derive(Default)]
+pub struct Attributes {
+    keys_made: Cell<i32>,
+    keys: RefCell<HashMap<i32, Key>>,
+    /// Each owner's attributes, oldest first.
+    owners: RefCell<HashMap<Owner, Vec<Attribute>>>,
+}
+
+impl Attributes {
+    pub fn create_key(&self, kind: Kind, callbacks: Rc<dyn Callbacks>) -> Result<i32> {
+        let number = FIRST_KEY + self.keys_made.get();
+        if number == KEY_LIMIT {
+            return Err(error!(Other, "every attribute key has been used"));
+        }
+        self.keys_made.set(self.keys_made.get() + 1);
+        let key = Key {
+            number,
+            kind,
+            callbacks,
+        };
+        self.keys.borrow_mut().insert(number, key);
+        Ok(number)
+    }
+
+    pub fn free_key(&self, kind: Kind, number: i32) -> Result<()> {
+        self.key(kind, number)?;
+        self.keys.borrow_mut().remove(&number);
+        Ok(())
+    }
+
+    pub fn get(&self, owner: Owner, number: i32) -> Result<Option<Value>> {
+        match self.find(owner, number) {
+            Some(attribute) => Ok(Some(attribute.value)),
+            None => self.key(owner.kind, number).map(|_| None),
+        }
+    }
+
+    /// Deletes the old value first. If that fails, the old value stays.
+    pub fn set(&self, owner: Owner, number: i32, value: Value) -> Result<()> {
+        let key = self.key(owner.kind, number)?;
+        self.delete(owner, number)?;
+        self.append(owner, Attribute { key, value });
+        Ok(())
+    }
+
+    pub fn delete(&self, owner: Owner, number: i32) -> Result<()> {
+        let Some(Attribute { key, value }) = self.find(owner, number) else {
+            return self.key(owner.kind, number).map(drop);
+        };
+        key.callbacks.delete(owner, number, value)?;
+        let mut owners = self.owners.borrow_mut();
+        if let Some(attributes) = owners.get_mut(&owner) {
+            attributes.retain(|attribute| attribute.key.number != number);
+            if attributes.is_empty() {
+                owners.remove(&owner);
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes the newest first, as the standard asks of `MPI_COMM_SELF`, and stops at a failure.
+    pub fn delete_all(&self, owner: Owner) -> Result<()> {
+        while let Some(number) = self.newest_key(owner) {
+            self.delete(owner, number)?;
+        }
+        Ok(())
+    }
+
+    /// Gives `duplicate` what the copy callbacks choose. After a failure it has no attributes.
+    pub fn copy_all(&self, original: Owner, duplicate: Owner) -> Result<()> {
+        let attributes = self.owners.borrow().get(&original).cloned();
+        for Attribute { key, value } in attributes.unwrap_or_default() {
+            match key.callbacks.copy(original, key.number, value) {
+                Ok(Some(value)) => self.append(duplicate, Attribute { key, value }),
+                Ok(None) => {}
+                Err(failure) => {
+                    // The copy callback's error is the first cause, and the one to report.
+                    let _ = self.delete_all(duplicate);
+                    self.owners.borrow_mut().remove(&duplicate);
+                    return Err(failure);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn key(&self, kind: Kind, number: i32) -> Result<Key> {
+        match self.keys.borrow().get(&number) {
+            Some(key) if key.kind == kind => Ok(key.clone()),
+            Some(key) => Err(error!(
+                Keyval,
+                "key {number} was created for {}, not for {kind}", key.kind
+            )),
+            None => Err(error!(
+                Keyval,
+                "key {number} is not one that this program has created for {kind} and not yet freed"
+            )),
+        }
+    }
+
+    fn find(&self, owner: Owner, number: i32) -> Option<Attribute> {
+        let owners = self.owners.borrow();
+        let mut attributes = owners.get(&owner)?.iter();
+        attributes.find(|found| found.key.number == number).cloned()
+    }
+
+    fn newest_key(&self, owner: Owner) -> Option<i32> {
+        Some(self.owners.borrow().get(&owner)?.last()?.key.number)
+    }
+
+    fn append(&self, owner: Owner, attribute: Attribute) {
+        let mut owners = self.owners.borrow_mut();
+        owners.entry(owner).or_default().push(attribute);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Class;
+
+    /// Copies by doubling, records deletions, and fails on the value 13.
+    #[derive(Default)]
+    struct Recorder(RefCell<Vec<Value>>);
+
+    impl Callbacks for Recorder {
+        fn copy(&self, _: Owner, _: i32, value: Value) -> Result<Option<Value>> {
+            match value {
+                13 => Err(error!(Other, "unlucky")),
+                _ => Ok(Some(2 * value)),
+            }
+        }
+
+        fn delete(&self, _: Owner, _: i32, value: Value) -> Result<()> {
+            self.0.borrow_mut().push(value);
+            Ok(())
+        }
+    }
+
+    fn comm(index: u32) -> Owner {
+        let kind = Kind::Comm;
+        Owner { kind, index }
+    }
+
+    fn with_values(values: &[Value]) -> (Attributes, Rc<Recorder>, Vec<i32>) {
+        let (attributes, recorder) = (Attributes::default(), Rc::new(Recorder::default()));
+        let set = |&value| {
+            let key = attributes.create_key(Kind::Comm, recorder.clone()).unwrap();
+            attributes.set(comm(0), key, value).unwrap();
+            key
+        };
+        let keys = values.iter().map(set).collect();
+        (attributes, recorder, keys)
+    }
+
+    #[test]
+    fn the_newest_is_deleted_first_even_if_its_key_is_freed() {
+        let (attributes, recorder, keys) = with_values(&[1, 2, 3]);
+        attributes.set(comm(0), keys[0], 4).unwrap();
+        attributes.free_key(Kind::Comm, keys[0]).unwrap();
+        attributes.delete_all(comm(0)).unwrap();
+        assert_eq!(*recorder.0.borrow(), [1, 4, 3, 2]);
+        let freed = attributes.get(comm(0), keys[0]).unwrap_err();
+        assert_eq!(freed.class(), Class::Keyval);
+    }
+
+    #[test]
+    fn a_failed_copy_deletes_the_copies_already_made() {
+        let (attributes, recorder, keys) = with_values(&[1, 13]);
+        assert!(attributes.copy_all(comm(0), comm(2)).is_err());
+        assert_eq!(*recorder.0.borrow(), [2]);
+        assert_eq!(attributes.get(comm(2), keys[0]).unwrap(), None);
+    }
+}

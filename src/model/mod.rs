@@ -1,0 +1,7 @@
+//! The standard's plain objects. Nothing here communicates.
+
+pub mod attributes;
+pub mod group;
+pub mod info;
+pub mod topology;
+pub mod user_errors;
