@@ -6,6 +6,10 @@
 
 pub mod sys;
 
+pub mod codec;
+pub mod control;
+pub mod pmi;
+
 // The library.
 
 #[cfg(feature = "library")]

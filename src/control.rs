@@ -1,0 +1,155 @@
+//! The diagnostics channel between a rank and the agent that started it.
+//!
+//! A rank tells `mpirun` what went wrong instead of printing it, so that the job's failure is
+//! explained once. The channel exists only under our launcher; elsewhere the same words go to
+//! stderr. Every function may be called from any thread, and before `MPI_Init`.
+
+use std::io::Write;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use rustix::io::Errno;
+use rustix::net::{self, RecvFlags, SendFlags};
+
+use crate::codec::{self, Wire};
+use crate::{sys, wire};
+
+/// Holds `DESCRIPTOR:INODE:VERSION`. The inode tells the channel from whatever else a rank's child
+/// has under that number, and the version is that of the launcher.
+pub const VARIABLE: &str = "SHIMPI_CONTROL_FD";
+
+/// All parts of a job must be of one version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+wire! {
+    /// What a rank tells `mpirun`. No text names the reporting rank or its host: `mpirun` adds them.
+    #[derive(Clone, Debug, PartialEq)]
+    pub enum Report {
+        /// From now on, leaving without `Finalized` is an error.
+        Initialized,
+        Finalized,
+        /// The job must end with this exit status.
+        Fatal { status: i32, message: String },
+        /// Like `Fatal`, but perhaps only a symptom: if `peer` has failed, that is reported instead.
+        PeerLost { peer: usize, message: String },
+        /// The program called `MPI_Abort`.
+        Abort { code: i32 },
+        /// Advice, printed once however many ranks give it.
+        Notice { text: String },
+        /// For `--explain`: how this rank reaches `peer`, and why not in other ways.
+        Route { peer: usize, transport: String, address: String, passed_over: Vec<String> },
+    }
+}
+
+struct Channel {
+    socket: BorrowedFd<'static>,
+    /// Keeps the frames of different threads apart.
+    sending: Mutex<()>,
+    received: Mutex<Vec<u8>>,
+}
+
+fn channel() -> Option<&'static Channel> {
+    static CHANNEL: OnceLock<Option<Channel>> = OnceLock::new();
+    CHANNEL.get_or_init(open).as_ref()
+}
+
+fn open() -> Option<Channel> {
+    let value = std::env::var(VARIABLE).ok()?;
+    let mut fields = value.splitn(3, ':');
+    let socket = sys::inherited(fields.next()?.parse().ok()?, fields.next()?.parse().ok()?)?;
+    let launcher = fields.next()?;
+    if launcher != VERSION {
+        print(&format!(
+            "this program loaded shimpi {VERSION}, but mpirun is from shimpi {launcher}; \
+             install one version everywhere, or use mpirun --copy"
+        ));
+        sys::exit_now(1);
+    }
+    Some(Channel {
+        socket,
+        sending: Mutex::new(()),
+        received: Mutex::new(Vec::new()),
+    })
+}
+
+impl Channel {
+    fn send(&self, report: &Report) -> Result<(), Errno> {
+        let frame = codec::frame(report);
+        let _turn = self.sending.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rest = &frame[..];
+        while !rest.is_empty() {
+            let send = || net::send(self.socket, rest, SendFlags::NOSIGNAL);
+            rest = &rest[rustix::io::retry_on_intr(send)?..];
+        }
+        Ok(())
+    }
+}
+
+/// The channel's socket, which is readable when [`next_query`] has something. It is `None` unless
+/// our `mpirun` started this process.
+pub fn socket() -> Option<BorrowedFd<'static>> {
+    channel().map(|channel| channel.socket.as_fd())
+}
+
+/// The next question from `mpirun`, if one has arrived. It never waits.
+pub fn next_query<T: Wire>() -> Option<T> {
+    let channel = channel()?;
+    let mut received = channel.received.lock().ok()?;
+    let mut chunk = [0; 4096];
+    while let Ok((count @ 1.., _)) = net::recv(channel.socket, &mut chunk, RecvFlags::DONTWAIT) {
+        received.extend_from_slice(&chunk[..count]);
+    }
+    let mut rest = &received[..];
+    let query = codec::unframe(&mut rest);
+    *received = rest.to_vec();
+    query.ok()?
+}
+
+/// Tells `mpirun`, or else prints whatever a person should see.
+pub fn report(report: Report) {
+    if channel().is_some_and(|channel| channel.send(&report).is_ok()) {
+        return;
+    }
+    match report {
+        Report::Fatal { message, .. } | Report::PeerLost { message, .. } => print(&message),
+        Report::Abort { code } => print(&format!("called MPI_Abort with code {code}")),
+        Report::Notice { text } => print(&text),
+        _ => {}
+    }
+}
+
+/// Ends this rank, and with it the job.
+pub fn fail(status: i32, message: impl ToString) -> ! {
+    let message = message.to_string();
+    exit_with(status, Report::Fatal { status, message })
+}
+
+/// Ends this rank because `peer` is gone or out of reach.
+pub fn fail_for_peer(peer: usize, message: impl ToString) -> ! {
+    let message = message.to_string();
+    exit_with(1, Report::PeerLost { peer, message })
+}
+
+/// The exit status for `MPI_Abort`'s code. A code such as 256 must not look like success.
+pub fn abort_status(code: i32) -> i32 {
+    match code & 0xff {
+        0 if code != 0 => 1,
+        status => status,
+    }
+}
+
+fn exit_with(status: i32, last_words: Report) -> ! {
+    sys::flush_c_streams();
+    report(last_words);
+    sys::exit_now(status)
+}
+
+fn print(message: &str) {
+    let rank = ["PMI_RANK", "PMIX_RANK", "SLURM_PROCID"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok())
+        .unwrap_or_else(|| "0".into());
+    let line = format!("shimpi: rank {rank} on {}: {message}\n", sys::host_name());
+    // There is nowhere left to report a failure to.
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}

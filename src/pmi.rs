@@ -1,0 +1,117 @@
+//! The line format of PMI-1, which ranks speak to our agent, to Hydra and to `srun --mpi=pmi2`.
+//!
+//! A line is `cmd=NAME key=value ...` and a newline. Fields come in any order, and neither keys
+//! nor values hold spaces.
+
+use std::fmt;
+
+/// The limits that our agent announces. Hydra's and Slurm's are the same.
+pub const MAX_NAME: usize = 256;
+pub const MAX_KEY: usize = 64;
+pub const MAX_VALUE: usize = 1024;
+
+/// The key under which a launcher says which ranks share a host.
+pub const MAPPING_KEY: &str = "PMI_process_mapping";
+
+/// A request or a reply. `to_string` gives the line, with its newline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Line {
+    command: String,
+    fields: Vec<(String, String)>,
+}
+
+impl Line {
+    pub fn new(command: &str) -> Self {
+        Self {
+            command: command.into(),
+            fields: Vec::new(),
+        }
+    }
+
+    pub fn with(mut self, key: &str, value: impl ToString) -> Self {
+        self.fields.push((key.into(), value.to_string()));
+        self
+    }
+
+    /// Gives `None` if the line names no command. Words without `=` are skipped, since some
+    /// launchers put spaces in their `msg`.
+    pub fn parse(line: &str) -> Option<Self> {
+        let mut fields: Vec<_> = line
+            .split_ascii_whitespace()
+            .filter_map(|word| word.split_once('='))
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
+        let at = fields.iter().position(|(key, _)| key == "cmd")?;
+        let (_, command) = fields.remove(at);
+        Some(Self { command, fields })
+    }
+
+    pub fn command(&self) -> &str {
+        &self.command
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let (_, value) = self.fields.iter().find(|(name, _)| name == key)?;
+        Some(value)
+    }
+
+    /// Whether a reply reports success. Some carry no `rc`.
+    pub fn succeeded(&self) -> bool {
+        self.get("rc").is_none_or(|code| code == "0")
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cmd={}", self.command)?;
+        for (key, value) in &self.fields {
+            write!(f, " {key}={value}")?;
+        }
+        writeln!(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_survive_any_order_and_spacing() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut line = Line::new("get_result");
+            for key in 0..rng.usize(..5) {
+                let value: String = (0..rng.usize(..20)).map(|_| rng.char('!'..='~')).collect();
+                line = line.with(&format!("k{key}"), value);
+            }
+            let text = line.to_string();
+            assert_eq!(Line::parse(&text).as_ref(), Some(&line));
+
+            let mut words: Vec<_> = text.split_whitespace().collect();
+            rng.shuffle(&mut words);
+            let shuffled = Line::parse(&words.join("  ")).unwrap();
+            assert_eq!(shuffled.command(), "get_result");
+            for (key, value) in &line.fields {
+                assert_eq!(shuffled.get(key), Some(value.as_str()));
+            }
+        }
+    }
+
+    #[test]
+    fn noise_parses_only_if_it_names_a_command() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let pieces = ["cmd", "=", " ", "\n", "rc", "é", "\0", "0"];
+        for _ in 0..5000 {
+            let text: String = (0..8).map(|_| rng.choice(pieces).unwrap()).collect();
+            let named = text.split([' ', '\n']).any(|word| word.starts_with("cmd="));
+            assert_eq!(Line::parse(&text).is_some(), named, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_reply_fails_by_its_code() {
+        let succeeded = |text| Line::parse(text).unwrap().succeeded();
+        assert!(succeeded("cmd=barrier_out"));
+        assert!(!succeeded("cmd=get_result rc=-1 msg=no such key"));
+    }
+}
