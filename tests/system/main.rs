@@ -1,0 +1,9 @@
+//! System tests: they use the prefix that `make` stages in `build/`, as a user would.
+//!
+//! They form one binary, so that it is linked once. `docs/testing.md` says how to run a part.
+
+#[macro_use]
+pub mod support;
+
+mod c_suite;
+mod harness;
