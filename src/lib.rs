@@ -17,6 +17,9 @@ pub mod pmi;
 pub mod error;
 
 #[cfg(feature = "library")]
+pub mod bootstrap;
+
+#[cfg(feature = "library")]
 pub mod datatype;
 
 #[cfg(feature = "library")]

@@ -5,3 +5,20 @@ mod process;
 
 pub use cores::usable_cores;
 pub use process::{exit_now, flush_c_streams, host_name, inherited};
+
+#[cfg(feature = "library")]
+pub mod dynamic;
+#[cfg(feature = "library")]
+pub mod inherited;
+#[cfg(feature = "library")]
+pub mod pmix;
+
+/// Bytes that nobody can guess.
+pub fn random<const N: usize>() -> std::io::Result<[u8; N]> {
+    // The kernel never cuts a request of this size short.
+    const { assert!(N <= 256) };
+    let mut bytes = [0; N];
+    let flags = rustix::rand::GetRandomFlags::empty();
+    rustix::io::retry_on_intr(|| rustix::rand::getrandom(&mut bytes, flags))?;
+    Ok(bytes)
+}

@@ -1,0 +1,43 @@
+//! Libraries loaded at run time, so that shimpi also starts on hosts that lack them.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::NonNull;
+
+/// A loaded library. It is never unloaded, so its functions stay valid.
+pub struct Library(NonNull<c_void>);
+
+impl Library {
+    /// Loads a library by path or soname. The error is the dynamic linker's.
+    pub fn open(name: &str) -> Result<Self, String> {
+        let name = CString::new(name).map_err(|error| error.to_string())?;
+        // SAFETY: the name is a C string. Global, because plugins expect their host's symbols.
+        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
+        NonNull::new(handle).map(Self).ok_or_else(last_error)
+    }
+
+    /// Finds a function.
+    ///
+    /// # Safety
+    /// `F` must be the function pointer type that the library declares for `name`.
+    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Result<F, String> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+        // SAFETY: the handle came from `dlopen` and was never closed.
+        let address = unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) };
+        if address.is_null() {
+            return Err(last_error());
+        }
+        // SAFETY: the caller vouches for the type, and its size was checked above.
+        Ok(unsafe { std::mem::transmute_copy(&address) })
+    }
+}
+
+fn last_error() -> String {
+    // SAFETY: `dlerror` returns null or a C string that lasts until this thread's next call.
+    unsafe {
+        let text = libc::dlerror();
+        if text.is_null() {
+            return "the dynamic linker gave no reason".into();
+        }
+        CStr::from_ptr(text).to_string_lossy().into_owned()
+    }
+}
