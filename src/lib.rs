@@ -6,6 +6,7 @@
 
 pub mod sys;
 
+pub mod api;
 pub mod codec;
 pub mod control;
 pub mod pmi;
@@ -24,5 +25,8 @@ pub mod datatype;
 
 #[cfg(feature = "library")]
 pub mod model;
+
+#[cfg(feature = "library")]
+pub mod abi;
 
 // The tools.

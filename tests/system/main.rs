@@ -6,4 +6,5 @@
 pub mod support;
 
 mod c_suite;
+mod generated;
 mod harness;

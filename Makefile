@@ -1,0 +1,76 @@
+# `make` builds shimpi and stages a complete installation in build/.
+#
+#   PROFILE=dev          compile quickly, without optimisation
+#   ABIS=standard        build only some of: standard mpich openmpi
+#   PREFIX, DESTDIR      where `make install` puts it
+#   TARGET, CC           a Rust target triple and its C compiler, to build for another machine
+
+PROFILE ?= release
+ABIS ?= standard mpich openmpi
+PREFIX ?= /usr/local
+STAGE ?= build
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+
+OUT := $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+CARGO_FLAGS := --profile $(PROFILE) --no-default-features $(if $(TARGET),--target $(TARGET))
+SOURCES := Makefile Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+
+TOOLS := $(basename $(notdir $(wildcard src/bin/*.rs)))
+LIBRARIES.standard := lib/libmpi_abi.so.1
+LIBRARIES.mpich := lib/shimpi/libmpi.so.12 lib/shimpi/libmpich.so.12
+LIBRARIES.openmpi := lib/shimpi/libmpi.so.40
+LIBRARIES := $(foreach abi,$(ABIS),$(LIBRARIES.$(abi)))
+
+.PHONY: all install generate clean
+.DELETE_ON_ERROR:
+# Every ABI's archive passes through one file name, and cargo uses all the cores anyway.
+.NOTPARALLEL:
+
+all: $(OUT)/tools.stamp $(addprefix $(OUT)/,$(notdir $(LIBRARIES)))
+	@mkdir -p $(STAGE)/bin $(STAGE)/include $(STAGE)/lib/shimpi
+	@for tool in $(TOOLS); do install -C $(OUT)/tools/$$tool $(STAGE)/bin/ || exit; done
+	@for file in $(LIBRARIES); do install -C $(OUT)/$${file##*/} $(STAGE)/$$file || exit; done
+	@install -C -m 644 include/mpi.h $(STAGE)/include/
+	@ln -sf mpirun $(STAGE)/bin/mpiexec
+	@ln -sf mpicc $(STAGE)/bin/mpicxx
+	@ln -sf mpicc $(STAGE)/bin/mpic++
+	@ln -sf libmpi_abi.so.1 $(STAGE)/lib/libmpi_abi.so
+
+# The copies are safe from `cargo test`, which builds the tools with the library inside.
+$(OUT)/tools.stamp: $(SOURCES)
+	$(CARGO) build $(CARGO_FLAGS) --features tools --bins
+	@mkdir -p $(OUT)/tools
+	@for tool in $(TOOLS); do install -C $(OUT)/$$tool $(OUT)/tools/ || exit; done
+	@touch $@
+
+# An archive for each ABI and a link for each soname. Unlike shared libraries, archives can share a
+# target directory, and so the compiled dependencies.
+$(OUT)/libshimpi-%.a: $(SOURCES)
+	$(CARGO) rustc $(CARGO_FLAGS) --features abi-$* --lib --crate-type staticlib
+	@ln -f $(OUT)/libshimpi.a $@ && touch $@
+
+# -Bsymbolic-functions makes MPI_x a direct jump to PMPI_x. Data stays open to copy relocations.
+LINK = $(CC) -shared -o $@ -Wl,-soname,$(@F) -Wl,--version-script=src/abi/exports.map \
+	-Wl,-Bsymbolic-functions,--gc-sections,--as-needed,--no-undefined,-z,relro,-z,now,-z,nodelete \
+	$(if $(filter release,$(PROFILE)),-Wl$(comma)--strip-debug) \
+	-Wl,--whole-archive $< -Wl,--no-whole-archive $(LDFLAGS) -lgcc_s -lpthread -ldl -lrt -lutil -lm
+comma := ,
+
+$(OUT)/libmpi_abi.so.1: $(OUT)/libshimpi-standard.a
+	@$(LINK)
+$(OUT)/libmpi.so.12 $(OUT)/libmpich.so.12: $(OUT)/libshimpi-mpich.a
+	@$(LINK)
+$(OUT)/libmpi.so.40: $(OUT)/libshimpi-openmpi.a
+	@$(LINK)
+
+install: all
+	mkdir -p "$(DESTDIR)$(PREFIX)"
+	cp -RP --remove-destination $(STAGE)/bin $(STAGE)/include $(STAGE)/lib "$(DESTDIR)$(PREFIX)/"
+
+# Rewrites what include/mpi.h and docs/coverage.md take from the tables in src/api.
+generate:
+	REGENERATE=1 $(CARGO) test --test system generated::
+
+clean:
+	rm -rf $(STAGE) $(CARGO_TARGET_DIR)

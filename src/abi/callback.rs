@@ -1,0 +1,82 @@
+//! The types of a program's callbacks, under the names that C gives their function types.
+
+use super::*;
+use std::ffi::{c_int, c_void};
+
+pub type UserFunction<Count> =
+    unsafe extern "C" fn(*mut c_void, *mut c_void, *mut Count, *mut MPI_Datatype);
+pub type MPI_User_function = Option<UserFunction<c_int>>;
+pub type MPI_User_function_c = Option<UserFunction<MPI_Count>>;
+
+pub type MPI_Grequest_query_function =
+    Option<unsafe extern "C" fn(*mut c_void, *mut MPI_Status) -> c_int>;
+pub type MPI_Grequest_free_function = Option<unsafe extern "C" fn(*mut c_void) -> c_int>;
+pub type MPI_Grequest_cancel_function = Option<unsafe extern "C" fn(*mut c_void, c_int) -> c_int>;
+
+/// Takes the object, the key, the extra state, the value, where to put the copy, and a flag.
+pub type CopyFunction<H> =
+    unsafe extern "C" fn(H, c_int, *mut c_void, *mut c_void, *mut c_void, *mut c_int) -> c_int;
+pub type MPI_Comm_copy_attr_function = Option<CopyFunction<MPI_Comm>>;
+pub type MPI_Type_copy_attr_function = Option<CopyFunction<MPI_Datatype>>;
+pub type MPI_Win_copy_attr_function = Option<CopyFunction<MPI_Win>>;
+pub type MPI_Copy_function = MPI_Comm_copy_attr_function;
+
+/// Takes the object, the key, the value and the extra state.
+pub type DeleteFunction<H> = unsafe extern "C" fn(H, c_int, *mut c_void, *mut c_void) -> c_int;
+pub type MPI_Comm_delete_attr_function = Option<DeleteFunction<MPI_Comm>>;
+pub type MPI_Type_delete_attr_function = Option<DeleteFunction<MPI_Datatype>>;
+pub type MPI_Win_delete_attr_function = Option<DeleteFunction<MPI_Win>>;
+pub type MPI_Delete_function = MPI_Comm_delete_attr_function;
+
+pub type ErrhandlerFunction<H> = unsafe extern "C" fn(*mut H, *mut c_int, ...);
+pub type MPI_Comm_errhandler_function = Option<ErrhandlerFunction<MPI_Comm>>;
+pub type MPI_File_errhandler_function = Option<ErrhandlerFunction<MPI_File>>;
+pub type MPI_Win_errhandler_function = Option<ErrhandlerFunction<MPI_Win>>;
+pub type MPI_Session_errhandler_function = Option<ErrhandlerFunction<MPI_Session>>;
+
+/// Takes the program's buffer, its datatype, a count, the file's buffer, a position and the extra
+/// state.
+pub type ConversionFunction<Count> = unsafe extern "C" fn(
+    *mut c_void,
+    MPI_Datatype,
+    Count,
+    *mut c_void,
+    MPI_Offset,
+    *mut c_void,
+) -> c_int;
+pub type MPI_Datarep_conversion_function = Option<ConversionFunction<c_int>>;
+pub type MPI_Datarep_conversion_function_c = Option<ConversionFunction<MPI_Count>>;
+pub type MPI_Datarep_extent_function =
+    Option<unsafe extern "C" fn(MPI_Datatype, *mut MPI_Aint, *mut c_void) -> c_int>;
+
+/// What `MPI_COMM_DUP_FN` and its kin are in the standard ABI. The others export real functions.
+const DUP_SENTINEL: usize = 1;
+
+/// Turns a program's copy callback into one that can be called; `None` means "do not copy".
+///
+/// A delete callback needs no such step: each is null or a real function.
+pub fn copy_callback<H>(function: Option<CopyFunction<H>>) -> Option<CopyFunction<H>> {
+    match function? as usize {
+        DUP_SENTINEL => Some(duplicate_attribute),
+        _ => function,
+    }
+}
+
+/// # Safety
+///
+/// `copy` must be valid for writing a pointer, and `flag` for writing an `int`.
+pub(super) unsafe extern "C" fn duplicate_attribute<H>(
+    _object: H,
+    _key: c_int,
+    _extra_state: *mut c_void,
+    value: *mut c_void,
+    copy: *mut c_void,
+    flag: *mut c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe {
+        copy.cast::<*mut c_void>().write(value);
+        flag.write(1);
+    }
+    MPI_SUCCESS
+}

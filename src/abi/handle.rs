@@ -1,0 +1,222 @@
+//! Handles, and the indices of the objects that they stand for.
+//!
+//! The predefined objects of a type have its first indices, and the handles that the ABI gives
+//! them. Any other handle is ours to choose, and is the same word in every ABI: two set bits, four
+//! bits of type, and the index. So garbage, or a handle of the wrong type, decodes to nothing.
+
+use super::family::{self, Raw};
+use super::raw::Pointer;
+use crate::datatype::{Predefined, PredefinedOp};
+use std::ffi::c_int;
+use std::fmt;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+const INDEX_BITS: u32 = 26;
+
+/// How many objects of one type can have a handle at once.
+pub const MAX_HANDLES: u32 = 1 << INDEX_BITS;
+
+/// Up to this many predefined objects, comparing with each beats a look-up.
+const FEW: usize = 3;
+
+pub trait Handle: Copy + Eq + fmt::Debug {
+    fn null() -> Self;
+
+    /// Panics unless `index` is below [`MAX_HANDLES`].
+    fn from_index(index: u32) -> Self;
+
+    /// `None` for the null handle and for garbage.
+    fn index(self) -> Option<u32>;
+
+    /// The handle as other languages hold it.
+    fn to_int(self) -> c_int;
+
+    fn from_int(int: c_int) -> Self;
+}
+
+/// Gives a type of handle its constants: the null handle, then those of the predefined objects.
+macro_rules! predefined {
+    ($handle:ident: $null:ident $(, $name:ident)*) => {
+        impl $handle {
+            const NULL: Self = $null;
+            const PREDEFINED: &[Self] = &[$($name),*];
+            const NULL_NAME: &str = stringify!($null);
+            const NAMES: &[&str] = &[$(stringify!($name)),*];
+        }
+    };
+}
+
+macro_rules! handles {
+    ($($tag:literal $handle:ident($raw:ty),)*) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        #[repr(transparent)]
+        pub struct $handle(pub(super) $raw);
+
+        impl $handle {
+            const FIRST_WORD: u32 = (0b11_0000 | $tag) << INDEX_BITS;
+
+            pub(super) const fn from_word(word: u32) -> Self {
+                Self(<$raw>::from_word(word))
+            }
+        }
+
+        impl Handle for $handle {
+            #[inline]
+            fn null() -> Self {
+                Self::NULL
+            }
+
+            #[inline]
+            fn from_index(index: u32) -> Self {
+                assert!(index < MAX_HANDLES, "too many objects of one type");
+                let made = Self::from_word(Self::FIRST_WORD | index);
+                Self::PREDEFINED.get(index as usize).copied().unwrap_or(made)
+            }
+
+            #[inline]
+            fn index(self) -> Option<u32> {
+                static HINTS: Hints = Hints::new();
+                let first = Self::from_word(Self::FIRST_WORD);
+                let index = self.0.bits().wrapping_sub(first.0.bits());
+                if (Self::PREDEFINED.len()..MAX_HANDLES as usize).contains(&index) {
+                    return Some(index as u32);
+                }
+                HINTS.position(Self::PREDEFINED, self, self.0.bits())
+            }
+
+            fn to_int(self) -> c_int {
+                if family::PREDEFINED_ARE_ADDRESSES {
+                    let mut numbered = Self::PREDEFINED.iter().chain([&Self::NULL]);
+                    if let Some(number) = numbered.position(|&handle| handle == self) {
+                        return number as c_int;
+                    }
+                }
+                self.0.bits() as c_int
+            }
+
+            fn from_int(int: c_int) -> Self {
+                let mut numbered = Self::PREDEFINED.iter().chain([&Self::NULL]);
+                match numbered.nth(int as usize) {
+                    Some(&handle) if family::PREDEFINED_ARE_ADDRESSES => handle,
+                    _ => Self::from_word(int as u32),
+                }
+            }
+        }
+
+        /// The name of a constant, or else the value as a debugger would show it.
+        impl fmt::Debug for $handle {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self.index().and_then(|index| Self::NAMES.get(index as usize)) {
+                    Some(name) => f.write_str(name),
+                    None if *self == Self::NULL => f.write_str(Self::NULL_NAME),
+                    None => self.0.fmt(f),
+                }
+            }
+        }
+    )*};
+}
+
+handles! {
+    1 MPI_Comm(Raw),
+    2 MPI_Group(Raw),
+    3 MPI_Datatype(Raw),
+    4 MPI_File(Pointer),
+    5 MPI_Errhandler(Raw),
+    6 MPI_Op(Raw),
+    7 MPI_Info(Raw),
+    8 MPI_Win(Raw),
+    9 MPI_Message(Raw),
+    10 MPI_Session(Raw),
+    11 MPI_Request(Raw),
+}
+
+/// Remembers where each predefined handle was last found in its list.
+///
+/// Open MPI's are addresses that only the loader knows, so no table can be made in advance. A hint
+/// is always checked, so a stale or colliding one costs a search and nothing else.
+struct Hints([AtomicU8; 256]);
+
+impl Hints {
+    const fn new() -> Self {
+        Self([const { AtomicU8::new(0) }; 256])
+    }
+
+    #[inline(always)]
+    fn position<H: Handle>(&self, list: &[H], handle: H, bits: usize) -> Option<u32> {
+        if list.len() <= FEW {
+            return list.iter().position(|&h| h == handle).map(|at| at as u32);
+        }
+        let hint = &self.0[usize::from(family::hash(bits))];
+        let guess = hint.load(Relaxed);
+        if list.get(usize::from(guess)) == Some(&handle) {
+            return Some(guess.into());
+        }
+        Self::search(hint, list, handle)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search<H: Handle>(hint: &AtomicU8, list: &[H], handle: H) -> Option<u32> {
+        let position = list.iter().position(|&h| h == handle)?;
+        hint.store(position as u8, Relaxed);
+        Some(position as u32)
+    }
+}
+
+/// Stops the build unless `constants.txt` lists these objects in the order of their enum.
+macro_rules! assert_same_order {
+    ($handle:ident, $objects:ident) => {
+        const _: () = {
+            assert!($handle::NAMES.len() == $objects::ALL.len());
+            let mut index = 0;
+            while index < $objects::ALL.len() {
+                let listed = $handle::NAMES[index].as_bytes();
+                assert!(same_bytes(listed, $objects::ALL[index].name().as_bytes()));
+                index += 1;
+            }
+        };
+    };
+}
+
+const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+    match (left, right) {
+        ([a, left @ ..], [b, right @ ..]) => *a == *b && same_bytes(left, right),
+        _ => left.is_empty() && right.is_empty(),
+    }
+}
+
+assert_same_order!(MPI_Datatype, Predefined);
+assert_same_order!(MPI_Op, PredefinedOp);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn round_trips<H: Handle>() {
+        for index in (0..200).chain(0..200).chain([MAX_HANDLES - 1]) {
+            let handle = H::from_index(index);
+            assert_eq!(handle.index(), Some(index));
+            assert_eq!(H::from_int(handle.to_int()), handle);
+        }
+        assert_eq!(H::null().index(), None);
+        assert_eq!(H::from_int(H::null().to_int()), H::null());
+        assert_eq!(H::from_int(-1).index(), None);
+    }
+
+    #[test]
+    fn indices_and_integers_round_trip() {
+        round_trips::<MPI_Comm>();
+        round_trips::<MPI_Datatype>();
+        round_trips::<MPI_Op>();
+        round_trips::<MPI_File>();
+        round_trips::<MPI_Request>();
+    }
+
+    #[test]
+    fn a_handle_of_another_type_is_garbage() {
+        for index in [0, 1, 500] {
+            assert_eq!(MPI_Datatype(MPI_Comm::from_index(index).0).index(), None);
+            assert_eq!(MPI_Comm(MPI_Datatype::from_index(index).0).index(), None);
+        }
+    }
+}

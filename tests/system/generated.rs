@@ -1,0 +1,72 @@
+//! The checked-in files that come from the tables in `src/api` are up to date.
+//!
+//! `make generate` runs these tests with `REGENERATE` set, which rewrites the files.
+
+use shimpi::api::{self, Abi, Function, Value};
+use std::{env, fs, path::Path};
+
+#[test]
+fn header() {
+    let text = header_constants() + &header_prototypes();
+    compare(
+        "include/mpi.h",
+        ["/* BEGIN GENERATED */\n", "/* END GENERATED */\n"],
+        &text,
+    );
+}
+
+fn compare(file: &str, [begin, end]: [&str; 2], generated: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+    let text = fs::read_to_string(&path).unwrap();
+    let (before, rest) = text.split_once(begin).unwrap();
+    let (current, after) = rest.split_once(end).unwrap();
+    let generated = format!("{generated}\n");
+    if env::var_os("REGENERATE").is_some() {
+        fs::write(path, [before, begin, &generated, end, after].concat()).unwrap();
+    } else {
+        assert!(current == generated, "{file} is stale: run `make generate`");
+    }
+}
+
+fn header_constants() -> String {
+    let mut constants = api::constants();
+    constants.retain(|constant| constant.is_fixed_by(Abi::Standard));
+    let mut text = String::new();
+    for section in constants.chunk_by(|a, b| a.section == b.section) {
+        text += &format!("\n/* {} */\n\n", section[0].section);
+        for constant in section {
+            let Value::Number(number) = constant.value(Abi::Standard) else {
+                panic!("the standard ABI has no symbols");
+            };
+            let value = match constant.c_type {
+                "int" | "size_t" if number.starts_with('-') => format!("({number})"),
+                "int" | "size_t" => number.to_owned(),
+                c_type => format!("(({c_type}){number})"),
+            };
+            text += &format!("#define {} {value}\n", constant.name);
+        }
+    }
+    text
+}
+
+fn header_prototypes() -> String {
+    let mut functions = api::functions();
+    functions.retain(|function| function.abis.contains(&Abi::Standard));
+    let mut text = String::new();
+    for chapter in functions.chunk_by(|a, b| a.chapter == b.chapter) {
+        text += &format!("\n/* {} */\n\n", chapter[0].chapter);
+        text.extend(
+            chapter
+                .iter()
+                .map(|function| format!("{};\n", function.prototype)),
+        );
+    }
+    text += "\n/* The same functions, under the names that a profiler calls */\n\n";
+    let profiled = |Function {
+                        prototype, name, ..
+                    }: &Function| {
+        prototype.replacen(&format!("{name}("), &format!("P{name}("), 1) + ";\n"
+    };
+    text.extend(functions.iter().map(profiled));
+    text
+}
