@@ -1,5 +1,28 @@
 //! Datatypes: type maps, and moving data through them. Nothing here does I/O or knows of ranks.
+//!
+//! A [`Recipe`] builds a [`TypeMap`], which is kept as a [`Layout`] (where the bytes are) and a
+//! [`Signature`] (what they mean). A [`Buffer`] puts a layout at an address, and is all that the
+//! layers above need in order to move data.
 
+mod buffer;
+mod external32;
+mod grid;
+mod layout;
+mod number;
+mod object;
 mod predefined;
+mod recipe;
+mod reduce;
+mod signature;
+mod type_map;
+mod wire;
 
+pub use buffer::{Array, Buffer, Kernel};
+pub use external32::External32;
+pub use grid::{Distributed, Distribution, Order, Section};
+pub use layout::{Layout, Visitor};
+pub use object::Datatype;
 pub use predefined::{Kind, Number, Predefined, PredefinedOp};
+pub use recipe::{Native, Recipe, Representation, Unit};
+pub use signature::{Signature, Totals};
+pub use type_map::TypeMap;

@@ -169,6 +169,18 @@ predefined! {
 }
 
 impl Predefined {
+    /// How the value, or each part of a complex one, is stored.
+    pub const fn number(self) -> Option<Number> {
+        match self.kind() {
+            Kind::Integer(n)
+            | Kind::Float(n)
+            | Kind::Complex(n)
+            | Kind::Logical(n)
+            | Kind::Character(n) => Some(n),
+            Kind::Byte | Kind::Packed | Kind::Pair(..) | Kind::Marker => None,
+        }
+    }
+
     /// Bytes of data, without the padding of a pair.
     pub const fn size(self) -> usize {
         match self.kind() {

@@ -3,5 +3,6 @@
 pub mod attributes;
 pub mod group;
 pub mod info;
+pub mod op;
 pub mod topology;
 pub mod user_errors;

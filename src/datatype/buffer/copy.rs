@@ -1,0 +1,111 @@
+//! The copy loops behind packing and unpacking.
+//!
+//! Most derived types have tiny blocks, for which a call to `memcpy` costs more than the copy. So
+//! short copies are a pair of overlapping moves, and strided ones get a loop for their block size.
+
+use std::ptr;
+
+use crate::datatype::{Layout, Visitor};
+
+/// Like `memmove`.
+///
+/// # Safety
+/// `from` must be readable and `to` writable for `len` bytes. Either may be null if `len` is 0.
+#[inline(always)]
+pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: each arm touches only the first `len` bytes.
+    unsafe {
+        if len > 16 {
+            if len > 32 {
+                ptr::copy(from, to, len)
+            } else {
+                copy_ends::<16>(from, to, len)
+            }
+        } else if len >= 8 {
+            copy_ends::<8>(from, to, len);
+        } else if len >= 4 {
+            copy_ends::<4>(from, to, len);
+        } else if len >= 2 {
+            copy_ends::<2>(from, to, len);
+        } else if len == 1 {
+            copy_ends::<1>(from, to, len);
+        }
+    }
+}
+
+/// Copies the first and the last `N` bytes, which is all of them if `len` is at most `2 * N`.
+///
+/// # Safety
+/// As for [`copy`], and `len` must be at least `N`.
+#[inline(always)]
+unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: both ranges lie within the first `len` bytes.
+    unsafe {
+        let head = from.cast::<[u8; N]>().read();
+        let tail = from.add(len - N).cast::<[u8; N]>().read();
+        to.cast::<[u8; N]>().write(head);
+        to.add(len - N).cast::<[u8; N]>().write(tail);
+    }
+}
+
+/// Moves data between a layout at `base` and the packed bytes at `packed`, which advances.
+pub(super) struct Transfer<const PACKING: bool> {
+    base: *mut u8,
+    packed: *mut u8,
+}
+
+pub(super) type Gather = Transfer<true>;
+pub(super) type Scatter = Transfer<false>;
+
+impl<const PACKING: bool> Transfer<PACKING> {
+    /// # Safety
+    /// The `len` bytes at `packed`, and those of the layout from its `skip`th on, must be valid
+    /// for the direction of the copy.
+    #[inline(never)]
+    pub(super) unsafe fn run_over(
+        layout: &Layout,
+        base: *mut u8,
+        skip: usize,
+        packed: *mut u8,
+        len: usize,
+    ) {
+        layout.walk(skip, len, &mut Self { base, packed });
+    }
+
+    /// Inlined with a constant `len`, this is a load and a store for each block.
+    #[inline(always)]
+    fn blocks(&mut self, start: isize, len: usize, count: usize, stride: isize) {
+        // Locals, since the compiler must assume that any store could change `self`.
+        let (mut block, mut packed) = (self.base.wrapping_offset(start), self.packed);
+        for _ in 0..count {
+            let (from, to) = if PACKING {
+                (block, packed)
+            } else {
+                (packed, block)
+            };
+            // SAFETY: a transfer exists only inside `run_over`, whose caller vouches for each piece.
+            unsafe { copy(from, to, len) };
+            block = block.wrapping_offset(stride);
+            packed = packed.wrapping_add(len);
+        }
+        self.packed = packed;
+    }
+}
+
+impl<const PACKING: bool> Visitor for Transfer<PACKING> {
+    #[inline(always)]
+    fn run(&mut self, start: isize, len: usize) {
+        self.blocks(start, len, 1, 0);
+    }
+
+    fn strided(&mut self, start: isize, len: usize, count: usize, stride: isize) {
+        match len {
+            1 => self.blocks(start, 1, count, stride),
+            2 => self.blocks(start, 2, count, stride),
+            4 => self.blocks(start, 4, count, stride),
+            8 => self.blocks(start, 8, count, stride),
+            16 => self.blocks(start, 16, count, stride),
+            _ => self.blocks(start, len, count, stride),
+        }
+    }
+}

@@ -1,0 +1,349 @@
+//! `Buffer`: a stream of packed bytes that lives somewhere in memory, in any layout.
+//!
+//! This is where raw addresses become safe to use: whoever makes a `Buffer` from one vouches for
+//! it, and every access after that is checked against the length. A buffer is a pointer and not a
+//! slice because `MPI_BOTTOM` is null, and because other threads may use the gaps of a strided
+//! type. Clones and slices share the memory, as copies of a pointer do.
+
+mod array;
+mod copy;
+mod scratch;
+mod zip;
+
+use std::rc::Rc;
+use std::{ptr, slice};
+
+pub use array::Array;
+use copy::{Gather, Scatter, copy};
+use scratch::Scratch;
+pub use zip::Kernel;
+pub(super) use zip::{Both, Combine, Plain};
+
+use super::{Datatype, Layout};
+
+/// Data that has gaps at both ends of a copy passes through this much memory, which stays in L1.
+const BOUNCE_BYTES: usize = 8 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// The first byte, or the address that a layout's displacements are from.
+    base: *mut u8,
+    len: usize,
+    /// Packed bytes of the layout that come before this buffer's. 0 without a layout.
+    skip: usize,
+    /// `None` for the program's own contiguous memory, the case that must cost nothing.
+    backing: Option<Rc<Backing>>,
+}
+
+#[derive(Debug)]
+pub(super) enum Backing {
+    Scratch {
+        _memory: Scratch,
+    },
+    Tiled {
+        layout: Layout,
+        _owner: Option<Rc<Backing>>,
+    },
+}
+
+impl Backing {
+    pub(super) fn tiled(layout: Layout, owner: Option<Rc<Self>>) -> Rc<Self> {
+        Rc::new(Self::Tiled {
+            layout,
+            _owner: owner,
+        })
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::empty()
+    }
+}
+
+impl Buffer {
+    #[inline]
+    pub const fn empty() -> Self {
+        Self {
+            base: ptr::dangling_mut(),
+            len: 0,
+            skip: 0,
+            backing: None,
+        }
+    }
+
+    /// # Safety
+    /// While this buffer or any made from it is in use, the bytes must be valid for whichever of
+    /// reading and writing is done, and no Rust reference to them may be live.
+    #[inline]
+    pub unsafe fn from_raw(base: *mut u8, len: usize) -> Self {
+        Self {
+            base,
+            len,
+            skip: 0,
+            backing: None,
+        }
+    }
+
+    /// The data of `count` elements at `base`.
+    ///
+    /// # Safety
+    /// As for [`Buffer::from_raw`], for every byte that the type map names. `count` must have
+    /// passed [`Datatype::packed_size`].
+    #[inline]
+    pub unsafe fn typed(base: *mut u8, count: usize, datatype: &Datatype) -> Self {
+        let layout = datatype.type_map().layout();
+        let len = count.wrapping_mul(layout.size);
+        match &datatype.tiling {
+            Some(tiling) if count > 1 || (count == 1 && !layout.is_run()) => Self {
+                base,
+                len,
+                skip: 0,
+                backing: Some(tiling.clone()),
+            },
+            _ => Self {
+                base: base.wrapping_offset(layout.start),
+                len,
+                skip: 0,
+                backing: None,
+            },
+        }
+    }
+
+    /// Memory that lives as long as any clone or slice. It is aligned to a cache line, and holds
+    /// anything until it is written.
+    pub fn scratch(len: usize) -> Self {
+        Self::owning(Scratch::uninitialized(len), len)
+    }
+
+    pub fn from_vec(bytes: Vec<u8>) -> Self {
+        let len = bytes.len();
+        Self::owning(Scratch::from_vec(bytes), len)
+    }
+
+    fn owning((memory, base): (Scratch, *mut u8), len: usize) -> Self {
+        Self {
+            base,
+            len,
+            skip: 0,
+            backing: Some(Rc::new(Backing::Scratch { _memory: memory })),
+        }
+    }
+
+    /// `count` elements whose displacements are from byte `origin` of this contiguous buffer, or
+    /// `None` if any of their data would lie outside it.
+    pub fn overlay(&self, origin: isize, count: usize, datatype: &Datatype) -> Option<Self> {
+        if datatype.packed_size(count).ok()? == 0 {
+            return Some(Self::empty());
+        }
+        let span = datatype.type_map().span(count).ok()?;
+        if origin.checked_add(span.start)? < 0 || origin.checked_add(span.end)? as usize > self.len
+        {
+            return None;
+        }
+        // SAFETY: all the data lies in this buffer, whose owner the result keeps alive.
+        let typed = unsafe {
+            Self::typed(
+                self.as_contiguous()?.wrapping_offset(origin),
+                count,
+                datatype,
+            )
+        };
+        Some(typed.kept_alive_by(self))
+    }
+
+    fn kept_alive_by(mut self, owner: &Self) -> Self {
+        if let Some(owner) = owner.backing.clone() {
+            self.backing = Some(match self.layout() {
+                Some(layout) => Backing::tiled(layout.clone(), Some(owner)),
+                None => owner,
+            });
+        }
+        self
+    }
+
+    /// In packed bytes.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    fn layout(&self) -> Option<&Layout> {
+        match self.backing.as_deref()? {
+            Backing::Tiled { layout, .. } => Some(layout),
+            Backing::Scratch { .. } => None,
+        }
+    }
+
+    /// The address of the bytes, if they lie in order with no gaps.
+    #[inline]
+    pub fn as_contiguous(&self) -> Option<*mut u8> {
+        self.layout().is_none().then_some(self.base)
+    }
+
+    /// Whether both begin with the same bytes of the same memory.
+    #[inline]
+    pub fn starts_like(&self, other: &Self) -> bool {
+        let layout = |buffer: &Self| buffer.layout().map(ptr::from_ref);
+        self.base == other.base && self.skip == other.skip && layout(self) == layout(other)
+    }
+
+    /// The address that C code would index to find this buffer's data as an array of `datatype`,
+    /// if the data is laid out and aligned as one.
+    pub fn as_array_of(&self, datatype: &Datatype) -> Option<*mut u8> {
+        let map = datatype.type_map();
+        let origin = match (&self.backing, &datatype.tiling) {
+            (Some(own), Some(tiling))
+                if Rc::ptr_eq(own, tiling) && self.skip.is_multiple_of(map.size()) =>
+            {
+                self.base
+                    .wrapping_offset((self.skip / map.size()) as isize * datatype.extent())
+            }
+            _ if datatype.is_dense() || (self.len == map.size() && map.layout().is_run()) => {
+                self.as_contiguous()?.wrapping_offset(-map.layout().start)
+            }
+            _ => return None,
+        };
+        (origin.addr() % map.bounds.alignment == 0).then_some(origin)
+    }
+
+    #[inline]
+    fn check(&self, offset: usize, len: usize) {
+        assert!(
+            offset <= self.len && len <= self.len - offset,
+            "access beyond the end of a buffer"
+        );
+    }
+
+    /// The packed bytes `offset..offset + len`, which need not be whole elements.
+    #[inline]
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        self.check(offset, len);
+        let (base, skip) = match self.layout() {
+            None => (self.base.wrapping_add(offset), 0),
+            Some(_) => (self.base, self.skip + offset),
+        };
+        Self {
+            base,
+            len,
+            skip,
+            backing: self.backing.clone(),
+        }
+    }
+
+    /// Packs the bytes from `offset` on into `out`.
+    #[inline]
+    pub fn read_at(&self, offset: usize, out: &mut [u8]) {
+        // SAFETY: `out` is writable for its length.
+        unsafe { self.read_raw(offset, out.as_mut_ptr(), out.len()) }
+    }
+
+    /// Unpacks `data` over the bytes from `offset` on.
+    #[inline]
+    pub fn write_at(&self, offset: usize, data: &[u8]) {
+        // SAFETY: `data` is readable for its length.
+        unsafe { self.write_raw(offset, data.as_ptr(), data.len()) }
+    }
+
+    /// [`Buffer::read_at`] for memory that cannot be a slice.
+    ///
+    /// # Safety
+    /// `out` must be writable for `len` bytes.
+    #[inline]
+    pub unsafe fn read_raw(&self, offset: usize, out: *mut u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range was just checked, and the caller vouches for `out`.
+        unsafe {
+            match self.layout() {
+                None => copy(self.base.wrapping_add(offset), out, len),
+                Some(layout) => Gather::run_over(layout, self.base, self.skip + offset, out, len),
+            }
+        }
+    }
+
+    /// [`Buffer::write_at`] for memory that cannot be a slice.
+    ///
+    /// # Safety
+    /// `data` must be readable for `len` bytes.
+    #[inline]
+    pub unsafe fn write_raw(&self, offset: usize, data: *const u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range was just checked, and the caller vouches for `data`.
+        unsafe {
+            match self.layout() {
+                None => copy(data, self.base.wrapping_add(offset), len),
+                Some(layout) => {
+                    Scatter::run_over(layout, self.base, self.skip + offset, data.cast_mut(), len)
+                }
+            }
+        }
+    }
+
+    /// Copies all of `source` to the start of this buffer, which must be at least as long.
+    #[inline]
+    pub fn copy_from(&self, source: &Self) {
+        self.check(0, source.len);
+        match (source.as_contiguous(), self.as_contiguous()) {
+            // SAFETY: a contiguous buffer is valid for its length.
+            (Some(from), _) => unsafe { self.write_raw(0, from, source.len) },
+            // SAFETY: likewise, and this one is no shorter than `source`.
+            (None, Some(to)) => unsafe { source.read_raw(0, to, source.len) },
+            (None, None) => self.bounce_from(source),
+        }
+    }
+
+    #[inline(never)]
+    fn bounce_from(&self, source: &Self) {
+        let bounce = Self::scratch(source.len.min(BOUNCE_BYTES));
+        for part in source.chunks(BOUNCE_BYTES) {
+            bounce.copy_from(&part);
+            self.slice(part.skip - source.skip, part.len)
+                .copy_from(&bounce.slice(0, part.len));
+        }
+    }
+
+    /// Slices of `len` packed bytes each, but for the last.
+    pub fn chunks(&self, len: usize) -> impl Iterator<Item = Self> {
+        (0..self.len)
+            .step_by(len)
+            .map(move |offset| self.slice(offset, len.min(self.len - offset)))
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.len);
+        // SAFETY: the vector has room for `len` bytes, and all are written before it counts them.
+        unsafe {
+            self.read_raw(0, bytes.as_mut_ptr(), self.len);
+            bytes.set_len(self.len);
+        }
+        bytes
+    }
+
+    /// Lends the packed bytes as a slice: the memory itself if it is contiguous, or else a copy.
+    /// `Send` keeps `read` from holding a `Buffer`, through which it could change them.
+    pub fn with_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R + Send) -> R {
+        match self.as_contiguous() {
+            // SAFETY: the bytes are valid, so not at null, and nothing writes them meanwhile.
+            Some(base) if self.len > 0 => read(unsafe { slice::from_raw_parts(base, self.len) }),
+            _ => read(&self.to_vec()),
+        }
+    }
+
+    /// [`Buffer::with_bytes`] for writing.
+    pub fn with_bytes_mut<R>(&self, write: impl FnOnce(&mut [u8]) -> R + Send) -> R {
+        if let Some(base) = self.as_contiguous().filter(|_| self.len > 0) {
+            // SAFETY: the bytes are valid, so not at null, and nothing else reaches them meanwhile.
+            return write(unsafe { slice::from_raw_parts_mut(base, self.len) });
+        }
+        let mut bytes = self.to_vec();
+        let result = write(&mut bytes);
+        self.write_at(0, &bytes);
+        result
+    }
+}

@@ -1,0 +1,25 @@
+//! Memory that a buffer owns. It is reached only through the pointer returned beside it.
+
+/// A cache line: enough for any element, and for aligned vector loads.
+pub(super) const ALIGNMENT: usize = 64;
+
+#[derive(Debug)]
+pub(in crate::datatype) struct Scratch {
+    _bytes: Vec<u8>,
+}
+
+impl Scratch {
+    /// Aligns by hand, since `malloc` is several times faster than `memalign`.
+    pub(super) fn uninitialized(len: usize) -> (Self, *mut u8) {
+        let (scratch, base) = Self::from_vec(Vec::with_capacity(len + ALIGNMENT - 1));
+        (
+            scratch,
+            base.map_addr(|address| address.next_multiple_of(ALIGNMENT)),
+        )
+    }
+
+    pub(super) fn from_vec(mut bytes: Vec<u8>) -> (Self, *mut u8) {
+        let base = bytes.as_mut_ptr();
+        (Self { _bytes: bytes }, base)
+    }
+}
