@@ -1,0 +1,101 @@
+/* Whichever call a rank waits in, its other operations go on. */
+#include "p2p.h"
+
+enum call { RECV, PROBE, IPROBE, TEST, SSEND, CALLS };
+
+static void wait_in(enum call call)
+{
+    MPI_Request request;
+    int done = 0, value = 0;
+    switch (call) {
+    case PROBE:
+        MPI_Probe(partner(), 2, WORLD, MPI_STATUS_IGNORE);
+        break;
+    case IPROBE:
+        while (!done)
+            MPI_Iprobe(partner(), 2, WORLD, &done, MPI_STATUS_IGNORE);
+        break;
+    case TEST:
+        MPI_Irecv(&value, 1, MPI_INT, partner(), 2, WORLD, &request);
+        while (!done)
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        return;
+    case SSEND:
+        MPI_Ssend(&value, 1, MPI_INT, partner(), 2, WORLD);
+        return;
+    default:
+        break;
+    }
+    recv_int(partner(), 2);
+}
+
+/* The partner ends the wait only once two large transfers, one each way, are over. */
+static void transfers_go_on_during(enum call call)
+{
+    if (is_sender()) {
+        unsigned char *out = filled(LARGE, 0), *in = test_alloc(LARGE);
+        MPI_Request requests[2];
+        MPI_Isend(out, LARGE, MPI_BYTE, partner(), 0, WORLD, &requests[0]);
+        MPI_Irecv(in, LARGE, MPI_BYTE, partner(), 1, WORLD, &requests[1]);
+        wait_in(call);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        CHECK(holds(in, LARGE, 1));
+        free(out);
+        free(in);
+    } else if (is_receiver()) {
+        recv_payload(LARGE, 0, partner(), 0);
+        send_payload(LARGE, 1, partner(), 1);
+        if (call == SSEND)
+            recv_int(partner(), 2);
+        else
+            send_int(0, partner(), 2);
+    }
+}
+
+/* Rank 1 stays out of MPI while rank 0 sends it more than any channel holds. Rank 0's messages
+ * to others must arrive whole whether they pass that backlog or wait for it. */
+static void backlog_to_a_busy_rank(void)
+{
+    enum { BACKLOG = 600, BYTES = 4000 };
+    if (rank == 0 && size > 1) {
+        unsigned char *out = filled(BYTES, 3);
+        static MPI_Request requests[BACKLOG];
+        for (int i = 0; i < BACKLOG; i++)
+            MPI_Isend(out, BYTES - i, MPI_BYTE, 1, 3, WORLD, &requests[i]);
+        for (int other = 2; other < size; other++)
+            send_payload(LARGE, other, other, 3);
+        send_payload(SMALL, 4, 1, 3);
+        MPI_Waitall(BACKLOG, requests, MPI_STATUSES_IGNORE);
+        free(out);
+    } else if (rank == 1) {
+        sleep_ms(30);
+        for (int i = 0; i < BACKLOG; i++)
+            recv_payload(BYTES - i, 3, 0, 3);
+        recv_payload(SMALL, 4, 0, 3);
+    } else if (rank > 1) {
+        recv_payload(LARGE, rank, 0, 3);
+    }
+}
+
+/* Pauses on both sides of the moment when a waiting rank goes to sleep. */
+static void sleepers_wake(void)
+{
+    for (long pause_us = 1; pause_us < 10000; pause_us += pause_us / 2 + 1)
+        if (is_sender()) {
+            nanosleep(&(struct timespec){0, pause_us * 1000}, NULL);
+            send_int(pause_us, partner(), 5);
+            CHECK_EQ(recv_int(partner(), 5), pause_us);
+        } else if (is_receiver()) {
+            send_int(recv_int(partner(), 5), partner(), 5);
+        }
+}
+
+int main(int argc, char **argv)
+{
+    test_begin(&argc, &argv);
+    for (int call = 0; call < CALLS; call++)
+        transfers_go_on_during(call);
+    backlog_to_a_busy_rank();
+    sleepers_wake();
+    return test_end();
+}
