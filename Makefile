@@ -21,6 +21,8 @@ LIBRARIES.standard := lib/libmpi_abi.so.1
 LIBRARIES.mpich := lib/shimpi/libmpi.so.12 lib/shimpi/libmpich.so.12
 LIBRARIES.openmpi := lib/shimpi/libmpi.so.40
 LIBRARIES := $(foreach abi,$(ABIS),$(LIBRARIES.$(abi)))
+STAND_INS := libmpi_cxx.so.40 libmpichcxx.so.12 libmpicxx.so.12 libmpifort.so.12
+LIBRARIES += $(addprefix lib/shimpi/stand-ins/,$(STAND_INS))
 
 .PHONY: all install generate clean
 .DELETE_ON_ERROR:
@@ -28,7 +30,7 @@ LIBRARIES := $(foreach abi,$(ABIS),$(LIBRARIES.$(abi)))
 .NOTPARALLEL:
 
 all: $(OUT)/tools.stamp $(addprefix $(OUT)/,$(notdir $(LIBRARIES)))
-	@mkdir -p $(STAGE)/bin $(STAGE)/include $(STAGE)/lib/shimpi
+	@mkdir -p $(STAGE)/bin $(STAGE)/include $(STAGE)/lib/shimpi/stand-ins
 	@for tool in $(TOOLS); do install -C $(OUT)/tools/$$tool $(STAGE)/bin/ || exit; done
 	@for file in $(LIBRARIES); do install -C $(OUT)/$${file##*/} $(STAGE)/$$file || exit; done
 	@install -C -m 644 include/mpi.h $(STAGE)/include/
@@ -36,6 +38,8 @@ all: $(OUT)/tools.stamp $(addprefix $(OUT)/,$(notdir $(LIBRARIES)))
 	@ln -sf mpicc $(STAGE)/bin/mpicxx
 	@ln -sf mpicc $(STAGE)/bin/mpic++
 	@ln -sf libmpi_abi.so.1 $(STAGE)/lib/libmpi_abi.so
+	@# Interpreters ask for this name first, and must not get the system's.
+	@$(if $(filter mpich,$(ABIS)),ln -sf libmpi.so.12 $(STAGE)/lib/shimpi/libmpi.so)
 
 # The copies are safe from `cargo test`, which builds the tools with the library inside.
 $(OUT)/tools.stamp: $(SOURCES)
@@ -63,6 +67,9 @@ $(OUT)/libmpi.so.12 $(OUT)/libmpich.so.12: $(OUT)/libshimpi-mpich.a
 	@$(LINK)
 $(OUT)/libmpi.so.40: $(OUT)/libshimpi-openmpi.a
 	@$(LINK)
+$(addprefix $(OUT)/,$(STAND_INS)): src/abi/stand_in.c
+	@$(CC) -shared -fPIC -O -Wall -Wextra -o $@ -Wl,-soname,$(@F) $< $(LDFLAGS) \
+		-DSONAME='"$(@F)"' $(if $(findstring fort,$(@F)),-DFORTRAN)
 
 install: all
 	mkdir -p "$(DESTDIR)$(PREFIX)"

@@ -58,6 +58,13 @@ macro_rules! handles {
             pub(super) const fn from_word(word: u32) -> Self {
                 Self(<$raw>::from_word(word))
             }
+
+            /// The handles that fit no `int`, each with the number that stands for it. Those of
+            /// communicators are Open MPI's own, which Fortran code may pass to C.
+            fn numbered() -> impl Iterator<Item = (c_int, Self)> {
+                let handles = Self::PREDEFINED.iter().copied().chain([Self::NULL]);
+                (($tag - 1) << 12..).zip(handles.take_while(|_| family::PREDEFINED_ARE_ADDRESSES))
+            }
         }
 
         impl Handle for $handle {
@@ -85,21 +92,13 @@ macro_rules! handles {
             }
 
             fn to_int(self) -> c_int {
-                if family::PREDEFINED_ARE_ADDRESSES {
-                    let mut numbered = Self::PREDEFINED.iter().chain([&Self::NULL]);
-                    if let Some(number) = numbered.position(|&handle| handle == self) {
-                        return number as c_int;
-                    }
-                }
-                self.0.bits() as c_int
+                let numbered = Self::numbered().find(|&(_, handle)| handle == self);
+                numbered.map_or(self.0.bits() as c_int, |(number, _)| number)
             }
 
             fn from_int(int: c_int) -> Self {
-                let mut numbered = Self::PREDEFINED.iter().chain([&Self::NULL]);
-                match numbered.nth(int as usize) {
-                    Some(&handle) if family::PREDEFINED_ARE_ADDRESSES => handle,
-                    _ => Self::from_word(int as u32),
-                }
+                let numbered = Self::numbered().find(|&(number, _)| number == int);
+                numbered.map_or(Self::from_word(int as u32), |(_, handle)| handle)
             }
         }
 

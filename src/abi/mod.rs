@@ -9,6 +9,7 @@
 mod callback;
 #[macro_use]
 mod handle;
+mod mismatch;
 mod raw;
 #[cfg(not(feature = "abi-standard"))]
 #[macro_use]
@@ -20,12 +21,17 @@ mod symbols;
 #[macro_use]
 mod family;
 
+#[cfg(not(feature = "abi-standard"))]
+mod bindings;
+
 pub use callback::*;
 pub use family::{ABI, MPI_Status};
 pub use handle::*;
+pub use mismatch::mismatch;
 
 use crate::error::Class;
 use std::ffi::c_int;
+use std::mem::offset_of;
 
 pub type MPI_Aint = isize;
 pub type MPI_Count = i64;
@@ -71,8 +77,15 @@ sentinels! {
     is_buffer_automatic MPI_BUFFER_AUTOMATIC,
 }
 
-const _: () = assert!(MPI_STATUS_IGNORE == MPI_STATUSES_IGNORE);
-const _: () = assert!(size_of::<MPI_Status>() == MPI_F_STATUS_SIZE * size_of::<MPI_Fint>());
+// In every ABI, Fortran sees a status as the integers that C's is made of.
+const _: () = {
+    const INT: usize = size_of::<MPI_Fint>();
+    assert!(size_of::<MPI_Status>() == INT * MPI_F_STATUS_SIZE);
+    assert!(offset_of!(MPI_Status, source) == INT * MPI_F_SOURCE as usize);
+    assert!(offset_of!(MPI_Status, tag) == INT * MPI_F_TAG as usize);
+    assert!(offset_of!(MPI_Status, error) == INT * MPI_F_ERROR as usize);
+    assert!(MPI_STATUS_IGNORE == MPI_STATUSES_IGNORE);
+};
 
 #[cfg(test)]
 mod tests {

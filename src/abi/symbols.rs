@@ -1,9 +1,10 @@
 //! Exports for what MPICH's and Open MPI's headers declare as symbols and not as values.
 
+/// Exports pointers. MPICH's Fortran bindings assign to some of them.
 macro_rules! pointer_variables {
     ($($symbol:ident = $value:expr,)*) => {$(
         #[unsafe(no_mangle)]
-        static $symbol: MPI_Aint = $value;
+        static mut $symbol: MPI_Aint = $value;
     )*};
 }
 

@@ -15,13 +15,26 @@ impl Library {
         NonNull::new(handle).map(Self).ok_or_else(last_error)
     }
 
+    /// The libraries whose symbols ours hide.
+    pub fn those_after_ours() -> Self {
+        Self(NonNull::new(libc::RTLD_NEXT).expect("RTLD_NEXT is -1"))
+    }
+
+    /// Whether a library with this soname is in the process.
+    pub fn is_loaded(soname: &str) -> bool {
+        CString::new(soname).is_ok_and(|soname| {
+            // SAFETY: the name is a C string, and with this flag nothing is loaded or run.
+            !unsafe { libc::dlopen(soname.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null()
+        })
+    }
+
     /// Finds a function.
     ///
     /// # Safety
     /// `F` must be the function pointer type that the library declares for `name`.
     pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Result<F, String> {
         const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
-        // SAFETY: the handle came from `dlopen` and was never closed.
+        // SAFETY: the handle is `RTLD_NEXT`, or came from `dlopen` and was never closed.
         let address = unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) };
         if address.is_null() {
             return Err(last_error());

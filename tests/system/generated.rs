@@ -15,6 +15,16 @@ fn header() {
     );
 }
 
+#[test]
+fn coverage_page() {
+    let text = coverage_table() + &unsupported_lists();
+    compare(
+        "docs/coverage.md",
+        ["<!-- BEGIN GENERATED -->\n", "<!-- END GENERATED -->\n"],
+        &text,
+    );
+}
+
 fn compare(file: &str, [begin, end]: [&str; 2], generated: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
     let text = fs::read_to_string(&path).unwrap();
@@ -68,5 +78,39 @@ fn header_prototypes() -> String {
         prototype.replacen(&format!("{name}("), &format!("P{name}("), 1) + ";\n"
     };
     text.extend(functions.iter().map(profiled));
+    text
+}
+
+fn coverage_table() -> String {
+    let mut text = String::from("\n| chapter | functions | supported |\n| --- | --: | --: |\n");
+    let mut row = |title: &str, functions: &[Function]| {
+        let supported = functions
+            .iter()
+            .filter(|function| function.supported)
+            .count();
+        text += &format!("| {title} | {} | {supported} |\n", functions.len());
+    };
+    let functions = api::functions();
+    for chapter in functions.chunk_by(|a, b| a.chapter == b.chapter) {
+        row(chapter[0].chapter, chapter);
+    }
+    row("**All**", &functions);
+    text
+}
+
+fn unsupported_lists() -> String {
+    let mut functions = api::functions();
+    functions.retain(|function| !function.supported);
+    let mut text = String::from("\n## Unsupported functions\n");
+    for chapter in functions.chunk_by(|a, b| a.chapter == b.chapter) {
+        text += &format!("\n### {}\n\n", chapter[0].chapter);
+        for line in chapter.chunks(3) {
+            let names: Vec<_> = line
+                .iter()
+                .map(|function| format!("`{}`", function.name))
+                .collect();
+            text += &(names.join(" ") + "\n");
+        }
+    }
     text
 }

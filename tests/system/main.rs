@@ -5,6 +5,7 @@
 #[macro_use]
 pub mod support;
 
+mod abi;
 mod c_suite;
 mod generated;
 mod harness;

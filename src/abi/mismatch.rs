@@ -1,0 +1,20 @@
+//! Notices that this library was preloaded under a program built for another ABI.
+
+use super::ABI;
+use crate::api::Abi;
+use crate::sys::dynamic::Library;
+
+/// What to say if the process has loaded another ABI's library too. We would then receive that
+/// ABI's handles, and nothing could work.
+pub fn mismatch() -> Option<String> {
+    let others = Abi::ALL.into_iter().filter(|&abi| abi != ABI);
+    let (abi, soname) = others
+        .flat_map(|abi| abi.sonames().iter().map(move |&soname| (abi, soname)))
+        .find(|(_, soname)| Library::is_loaded(soname))?;
+    Some(format!(
+        "this program was built for {}, but shimpi's library for {} was loaded first: preload \
+         shimpi's {soname} instead, or start the program with shimpi's mpirun, which picks it",
+        abi.title(),
+        ABI.title(),
+    ))
+}
