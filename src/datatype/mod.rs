@@ -14,6 +14,8 @@ mod predefined;
 mod recipe;
 mod reduce;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod type_map;
 mod wire;
 
