@@ -24,6 +24,12 @@ pub mod bootstrap;
 pub mod datatype;
 
 #[cfg(feature = "library")]
+pub mod transport;
+
+#[cfg(feature = "library")]
+pub mod engine;
+
+#[cfg(feature = "library")]
 pub mod model;
 
 #[cfg(feature = "library")]

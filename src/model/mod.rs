@@ -1,8 +1,11 @@
-//! The standard's plain objects. Nothing here communicates.
+//! The standard's plain objects.
 
 pub mod attributes;
+pub mod comm;
+pub mod errhandler;
 pub mod group;
 pub mod info;
 pub mod op;
+pub mod send_buffer;
 pub mod topology;
 pub mod user_errors;

@@ -12,6 +12,8 @@ pub mod dynamic;
 pub mod inherited;
 #[cfg(feature = "library")]
 pub mod pmix;
+#[cfg(feature = "library")]
+pub mod sleep;
 
 /// Bytes that nobody can guess.
 pub fn random<const N: usize>() -> std::io::Result<[u8; N]> {

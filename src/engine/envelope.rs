@@ -1,0 +1,87 @@
+//! What identifies a message, and the patterns that receives match it with.
+
+/// Keeps the traffic of one communicator apart from all other traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Context(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    pub context: Context,
+    /// The sender's rank in the communicator.
+    pub source: u32,
+    pub tag: u32,
+    /// What the sender says about the message, for the receiver to check. It takes no part in
+    /// matching, and only its low [`Envelope::NOTE_BITS`] travel.
+    pub note: u64,
+}
+
+impl Envelope {
+    pub const NOTE_BITS: u32 = 56;
+
+    /// The one pattern with the given wildcards that matches this envelope.
+    pub fn pattern(&self, wildcards: Wildcards) -> Pattern {
+        Pattern {
+            context: self.context,
+            source: if wildcards.source { ANY } else { self.source },
+            tag: if wildcards.tag { ANY } else { self.tag },
+        }
+    }
+}
+
+/// Stands for any source or any tag in a [`Pattern`].
+pub const ANY: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pattern {
+    pub context: Context,
+    pub source: u32,
+    pub tag: u32,
+}
+
+impl Pattern {
+    #[inline]
+    pub fn matches(&self, envelope: &Envelope) -> bool {
+        self.context == envelope.context
+            && (self.source == envelope.source || self.source == ANY)
+            && (self.tag == envelope.tag || self.tag == ANY)
+    }
+
+    pub fn wildcards(&self) -> Wildcards {
+        Wildcards {
+            source: self.source == ANY,
+            tag: self.tag == ANY,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Wildcards {
+    source: bool,
+    tag: bool,
+}
+
+impl Wildcards {
+    pub const ALL: [Self; 4] = [
+        Self {
+            source: false,
+            tag: false,
+        },
+        Self {
+            source: true,
+            tag: false,
+        },
+        Self {
+            source: false,
+            tag: true,
+        },
+        Self {
+            source: true,
+            tag: true,
+        },
+    ];
+
+    /// The position in [`Wildcards::ALL`].
+    pub fn index(self) -> usize {
+        usize::from(self.source) + 2 * usize::from(self.tag)
+    }
+}

@@ -1,0 +1,154 @@
+//! The two queues of MPI's matching rule.
+//!
+//! An arriving message goes to the oldest posted receive that matches it, or else waits among the
+//! unexpected. A new receive takes the oldest unexpected message that it matches, or else is posted.
+
+use super::envelope::{Envelope, Pattern, Wildcards};
+use super::operation::Operation;
+use super::queue::Queue;
+use crate::datatype::Buffer;
+use crate::transport::WorldRank;
+
+/// A message that has arrived and is not yet received.
+pub struct Message {
+    pub envelope: Envelope,
+    pub from: WorldRank,
+    pub(super) body: Body,
+}
+
+/// Small, since a million may wait.
+pub(super) enum Body {
+    Short {
+        length: u8,
+        bytes: [u8; Body::SHORT],
+    },
+    Copied(Box<[u8]>),
+    Streamed(Box<Buffer>),
+    /// Still with its sender, who waits for it to be accepted.
+    Offered {
+        length: u64,
+        send: Operation,
+    },
+}
+
+impl Body {
+    const SHORT: usize = 22;
+
+    pub fn copy_of(payload: &[u8]) -> Self {
+        if payload.len() > Self::SHORT {
+            return Self::Copied(payload.into());
+        }
+        let mut bytes = [0; Self::SHORT];
+        bytes[..payload.len()].copy_from_slice(payload);
+        Self::Short {
+            length: payload.len() as u8,
+            bytes,
+        }
+    }
+}
+
+impl Message {
+    /// The length in bytes.
+    pub fn length(&self) -> usize {
+        match &self.body {
+            Body::Short { length, .. } => usize::from(*length),
+            Body::Copied(bytes) => bytes.len(),
+            Body::Streamed(buffer) => buffer.len(),
+            Body::Offered { length, .. } => *length as usize,
+        }
+    }
+}
+
+/// Messages that wait for a receive. Each is filed once for each kind of pattern in use.
+#[derive(Default)]
+pub struct Unexpected(Queue<Message, { Wildcards::ALL.len() }>);
+
+impl Unexpected {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Message> {
+        self.0.iter().map(|(_, message)| message)
+    }
+
+    pub fn push(&mut self, message: Message) {
+        self.0.push(message);
+    }
+
+    pub fn peek(&mut self, pattern: &Pattern) -> Option<&Message> {
+        self.find(pattern).map(|position| self.0.get(position))
+    }
+
+    #[inline]
+    pub fn take(&mut self, pattern: &Pattern) -> Option<Message> {
+        self.find(pattern).map(|position| self.0.take(position))
+    }
+
+    /// Removes the offer that `from` made for `send`, if it is still here.
+    pub fn withdraw(&mut self, from: WorldRank, send: Operation) -> bool {
+        let found = self.0.iter().find(|(_, message)| {
+            message.from == from
+                && matches!(message.body, Body::Offered { send: s, .. } if s == send)
+        });
+        found
+            .map(|(position, _)| position)
+            .map(|position| self.0.take(position))
+            .is_some()
+    }
+
+    #[inline]
+    fn find(&mut self, pattern: &Pattern) -> Option<usize> {
+        self.0.find(
+            |message| pattern.matches(&message.envelope),
+            |queue| {
+                let wildcards = pattern.wildcards();
+                let file = |message: &Message| message.envelope.pattern(wildcards);
+                queue.first_under(*pattern, wildcards.index(), file)
+            },
+        )
+    }
+}
+
+/// Receives that wait for a message. Each is filed under its own pattern.
+#[derive(Default)]
+pub struct Posted(Queue<(Pattern, Operation), 1>);
+
+impl Posted {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(Pattern, Operation)> {
+        self.0.iter().map(|(_, receive)| receive)
+    }
+
+    #[inline]
+    pub fn push(&mut self, pattern: Pattern, receive: Operation) {
+        self.0.push((pattern, receive));
+    }
+
+    #[inline]
+    pub fn take(&mut self, envelope: &Envelope) -> Option<Operation> {
+        let position = self.0.find(
+            |(pattern, _)| pattern.matches(envelope),
+            |queue| {
+                let patterns = Wildcards::ALL.map(|wildcards| envelope.pattern(wildcards));
+                let first = |pattern| queue.first_under(pattern, 0, |(pattern, _)| *pattern);
+                patterns.into_iter().filter_map(first).min()
+            },
+        )?;
+        Some(self.0.take(position).1)
+    }
+
+    /// Removes `receive`, if it is still here.
+    pub fn withdraw(&mut self, receive: Operation) -> bool {
+        let found = self.0.iter().find(|(_, posted)| posted.1 == receive);
+        found
+            .map(|(position, _)| position)
+            .map(|position| self.0.take(position))
+            .is_some()
+    }
+}

@@ -1,0 +1,234 @@
+//! Messages: starting them, matching them, moving them along, and waiting for them.
+//!
+//! Nothing moves by itself. Every call that waits runs [`Engine::progress`], which drains all
+//! channels and advances all tasks, so waiting for one thing never holds up another.
+
+mod envelope;
+mod inspect;
+pub mod lock;
+mod matching;
+mod operation;
+mod packet;
+mod protocol;
+mod queue;
+#[cfg(test)]
+pub mod simulation;
+mod task;
+#[cfg(test)]
+mod tests;
+mod transfer;
+mod waiting;
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+
+pub use envelope::{ANY, Context, Envelope, Pattern};
+pub use matching::Message;
+pub use operation::{Operation, Outcome, Status};
+pub use protocol::Traffic;
+pub use task::{Pending, until};
+pub use transfer::SendMode;
+
+use crate::transport::shm::Board;
+use crate::transport::{Inbox, Links, Urgency, WorldRank};
+use operation::State;
+use protocol::Protocol;
+use task::Task;
+use waiting::Waiting;
+
+pub struct Engine {
+    rank: WorldRank,
+    /// The number of the host that each world rank runs on.
+    hosts: Vec<u32>,
+    crowded: bool,
+    core: RefCell<Core>,
+    tasks: RefCell<VecDeque<Task>>,
+    /// Changes whenever something happens, which tells a waiting rank to stay alert.
+    activity: Cell<u64>,
+    /// Calls since the last progress that finished without needing any.
+    shortcuts: Cell<u32>,
+    waiting: Waiting,
+}
+
+struct Core {
+    protocol: Protocol,
+    links: Links,
+}
+
+impl Core {
+    /// Hands the protocol's replies to the transports.
+    #[inline]
+    fn flush_outbox(&mut self) {
+        if !self.protocol.outbox.is_empty() {
+            self.send_outbox();
+        }
+    }
+
+    fn send_outbox(&mut self) {
+        let mut outbox = std::mem::take(&mut self.protocol.outbox);
+        for (to, frame) in outbox.drain(..) {
+            self.protocol.traffic[to.index()].sent += 1;
+            if self.links.send(
+                to,
+                &frame.header,
+                &frame.payload,
+                frame.ticket,
+                Urgency::Now,
+            ) && let Some(ticket) = frame.ticket
+            {
+                self.protocol.sent(ticket);
+            }
+        }
+        self.protocol.outbox = outbox;
+    }
+}
+
+impl Engine {
+    /// A host is `crowded` when it has more ranks than cores.
+    pub fn new(links: Links, hosts: Vec<u32>, crowded: bool) -> Self {
+        Self {
+            rank: links.me(),
+            crowded,
+            waiting: Waiting::new(crowded, links.has_network()),
+            core: RefCell::new(Core {
+                protocol: Protocol::new(hosts.len()),
+                links,
+            }),
+            hosts,
+            tasks: RefCell::default(),
+            activity: Cell::new(0),
+            shortcuts: Cell::new(0),
+        }
+    }
+
+    pub fn rank(&self) -> WorldRank {
+        self.rank
+    }
+
+    /// The number of ranks in the job.
+    pub fn size(&self) -> usize {
+        self.hosts.len()
+    }
+
+    pub fn host_of(&self, rank: WorldRank) -> u32 {
+        self.hosts[rank.index()]
+    }
+
+    /// Whether this host has more ranks than cores. Other hosts may differ.
+    pub fn is_crowded(&self) -> bool {
+        self.crowded
+    }
+
+    /// One of the boards of `owner`, if this rank shares memory with it.
+    pub fn board(&self, owner: WorldRank, number: usize) -> Option<Board> {
+        self.core.borrow().links.shm()?.board(owner, number)
+    }
+
+    /// Wakes `peer` if it sleeps. Call it after writing shared memory that it may be waiting on.
+    #[inline]
+    pub fn wake(&self, peer: WorldRank) {
+        self.note_activity();
+        if let Some((shm, peer)) = self.core.borrow_mut().links.shm_to(peer) {
+            shm.wake(peer);
+        }
+    }
+
+    /// Tells a waiting rank that its work is advancing, so that it does not go to sleep.
+    #[inline]
+    pub fn note_activity(&self) {
+        self.activity.set(self.activity.get().wrapping_add(1));
+    }
+
+    /// Moves every frame that can move now, and advances every task.
+    pub fn progress(&self) {
+        self.shortcuts.set(0);
+        {
+            let core = &mut *self.core.borrow_mut();
+            if core.links.poll(&mut core.protocol) {
+                core.flush_outbox();
+                self.note_activity();
+            }
+        }
+        if !self.tasks.borrow().is_empty() {
+            self.poll_tasks();
+        }
+    }
+
+    /// Starts an operation that its caller will [`complete`](Engine::complete).
+    pub fn start_external(&self) -> Operation {
+        self.core
+            .borrow_mut()
+            .protocol
+            .operations
+            .start(State::Running)
+    }
+
+    pub fn complete(&self, operation: Operation, outcome: Outcome) {
+        self.note_activity();
+        self.core
+            .borrow_mut()
+            .protocol
+            .operations
+            .complete(operation, outcome);
+    }
+
+    #[inline]
+    pub fn is_done(&self, operation: Operation) -> bool {
+        self.core
+            .borrow()
+            .protocol
+            .operations
+            .outcome(operation)
+            .is_some()
+    }
+
+    /// The outcome of `operation`, if it is done. It stays valid.
+    pub fn outcome(&self, operation: Operation) -> Option<Outcome> {
+        self.core
+            .borrow()
+            .protocol
+            .operations
+            .outcome(operation)
+            .cloned()
+    }
+
+    /// The outcome of `operation`, if it is done. That ends it.
+    #[inline]
+    pub fn collect(&self, operation: Operation) -> Option<Outcome> {
+        if operation == Operation::DONE {
+            return Some(Outcome::EMPTY);
+        }
+        self.core
+            .borrow_mut()
+            .protocol
+            .operations
+            .collect(operation)
+    }
+
+    #[inline]
+    pub fn wait(&self, operation: Operation) -> Outcome {
+        self.wait_for(|| self.collect(operation))
+    }
+
+    /// Lets `operation` finish with nobody to collect it.
+    pub fn detach(&self, operation: Operation) {
+        self.core.borrow_mut().protocol.operations.detach(operation);
+    }
+
+    /// Cancels a send or receive that has not been matched. Either way, it will complete.
+    pub fn cancel(&self, operation: Operation) {
+        self.note_activity();
+        let core = &mut *self.core.borrow_mut();
+        core.protocol.cancel(operation);
+        core.flush_outbox();
+    }
+
+    /// Leaves the job. `barrier` must end only when every rank has come this far.
+    pub fn shut_down<T>(&self, barrier: impl Future<Output = T>) -> T {
+        self.core.borrow_mut().links.expect_close();
+        let result = self.block_on(barrier);
+        self.wait_for(|| self.core.borrow().links.is_flushed().then_some(()));
+        self.core.borrow_mut().links.close();
+        result
+    }
+}

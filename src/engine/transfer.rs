@@ -1,0 +1,177 @@
+//! Starting sends and receives, and looking at messages before receiving them.
+
+use super::envelope::{Envelope, Pattern};
+use super::matching::Message;
+use super::operation::{Operation, Outcome, State, Status};
+use super::packet::Packet;
+use super::protocol::{EAGER_LIMIT, copy_message};
+use super::{Core, Engine, lock};
+use crate::datatype::Buffer;
+use crate::transport::{Ticket, Urgency, WorldRank};
+
+/// Calls in a row that may finish without progress, before one makes some for the others' sake.
+const MOST_SHORTCUTS: u32 = 256;
+/// How long a blocking receive watches its sender alone, in spins: a few microseconds.
+const DIRECT_SPINS: u32 = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendMode {
+    /// May complete before it is matched.
+    Standard,
+    /// The same, but more sends are likely to follow before the caller waits.
+    Burst,
+    /// Completes only once it is matched.
+    Synchronous,
+}
+
+impl Engine {
+    /// Starts a send. `data` must stay as it is until the send completes.
+    #[inline]
+    pub fn start_send(
+        &self,
+        to: WorldRank,
+        envelope: Envelope,
+        data: &Buffer,
+        mode: SendMode,
+    ) -> Operation {
+        self.note_activity();
+        let core = &mut *self.core.borrow_mut();
+        let header = Packet::Eager(envelope).encode(data.len());
+        if mode != SendMode::Synchronous && core.links.send_short(to, &header, data) {
+            core.protocol.traffic[to.index()].sent += 1;
+            return Operation::DONE;
+        }
+        core.start_send(to, envelope, data, mode)
+    }
+
+    #[inline]
+    pub fn send(&self, to: WorldRank, envelope: Envelope, data: &Buffer, mode: SendMode) {
+        match self.start_send(to, envelope, data, mode) {
+            Operation::DONE => self.note_shortcut(),
+            send => self.finish_send(send),
+        }
+    }
+
+    #[inline(never)]
+    fn finish_send(&self, send: Operation) {
+        self.wait(send);
+    }
+
+    #[inline]
+    pub fn start_receive(&self, pattern: Pattern, buffer: Buffer) -> Operation {
+        self.note_activity();
+        let core = &mut *self.core.borrow_mut();
+        let receive = core.protocol.start_receive(pattern, buffer);
+        core.flush_outbox();
+        receive
+    }
+
+    /// Receives a message. `from` is the pattern's source as a world rank, if it names one.
+    #[inline]
+    pub fn receive(&self, pattern: Pattern, from: Option<WorldRank>, buffer: Buffer) -> Outcome {
+        match from.and_then(|from| self.receive_directly(&pattern, from, &buffer)) {
+            Some(outcome) => {
+                self.note_shortcut();
+                outcome
+            }
+            None => self.receive_by_posting(pattern, buffer),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_by_posting(&self, pattern: Pattern, buffer: Buffer) -> Outcome {
+        self.wait(self.start_receive(pattern, buffer))
+    }
+
+    /// With both queues empty, the next message from a peer is the one that matching would pick,
+    /// so it can be taken straight from the peer's ring.
+    #[inline]
+    fn receive_directly(
+        &self,
+        pattern: &Pattern,
+        from: WorldRank,
+        buffer: &Buffer,
+    ) -> Option<Outcome> {
+        let Core { protocol, links } = &mut *self.core.borrow_mut();
+        if !protocol.posted.is_empty() || !protocol.unexpected.is_empty() {
+            return None;
+        }
+        let (shm, peer) = links.shm_to(from)?;
+        let may_spin = shm.is_flushed() && !lock::is_threaded() && self.tasks.borrow().is_empty();
+        let spins = if may_spin {
+            self.waiting.spins.min(DIRECT_SPINS)
+        } else {
+            0
+        };
+        let outcome = shm.receive_from(peer, spins, |header, payload| {
+            match Packet::decode(header) {
+                Some(Packet::Eager(envelope)) if pattern.matches(&envelope) => {
+                    Some(copy_message(&envelope, payload, buffer))
+                }
+                _ => None,
+            }
+        })?;
+        protocol.traffic[from.index()].received += 1;
+        Some(outcome)
+    }
+
+    /// Counts a call that needed no progress, so that a run of them does not starve other work.
+    #[inline]
+    pub fn note_shortcut(&self) {
+        self.shortcuts.set(self.shortcuts.get() + 1);
+        if self.shortcuts.get() > MOST_SHORTCUTS {
+            self.progress();
+        }
+    }
+
+    /// The status of the message that a receive with `pattern` would get now.
+    pub fn probe(&self, pattern: &Pattern) -> Option<Status> {
+        let core = &mut *self.core.borrow_mut();
+        let message = core.protocol.unexpected.peek(pattern)?;
+        Some(Status::of_message(&message.envelope, message.length()))
+    }
+
+    /// Takes that message out of matching, for [`Engine::start_receive_of`].
+    pub fn claim(&self, pattern: &Pattern) -> Option<Message> {
+        self.core.borrow_mut().protocol.unexpected.take(pattern)
+    }
+
+    pub fn start_receive_of(&self, message: Message, buffer: Buffer) -> Operation {
+        self.note_activity();
+        let core = &mut *self.core.borrow_mut();
+        let receive = core.protocol.operations.start(State::Posted(buffer));
+        core.protocol.deliver(message, receive);
+        core.flush_outbox();
+        receive
+    }
+}
+
+impl Core {
+    #[inline(never)]
+    fn start_send(
+        &mut self,
+        to: WorldRank,
+        envelope: Envelope,
+        data: &Buffer,
+        mode: SendMode,
+    ) -> Operation {
+        if mode == SendMode::Synchronous || data.len() > EAGER_LIMIT {
+            let send = self.protocol.offer(to, envelope, data.clone());
+            self.flush_outbox();
+            return send;
+        }
+        let header = Packet::Eager(envelope).encode(data.len());
+        let ticket = Ticket(self.protocol.operations.next().0);
+        let urgency = if mode == SendMode::Burst {
+            Urgency::MayBatch
+        } else {
+            Urgency::Now
+        };
+        self.protocol.traffic[to.index()].sent += 1;
+        if self.links.send(to, &header, data, Some(ticket), urgency) {
+            Operation::DONE
+        } else {
+            self.protocol.operations.start(State::Sending)
+        }
+    }
+}

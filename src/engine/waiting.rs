@@ -1,0 +1,170 @@
+//! How a rank waits: it spins, then yields its core, then sleeps until a peer wakes it.
+
+use std::cell::{Cell, OnceCell};
+use std::os::fd::{AsRawFd, RawFd};
+use std::time::{Duration, Instant};
+
+use super::{Engine, lock};
+use crate::sys::sleep::{Alarm, Epoch, until_readable};
+
+/// Idle polls before the first yield, when each rank has a core: some tens of microseconds.
+const SPINS: u32 = 1000;
+/// The same with a network, where each poll is a system call.
+const NETWORK_SPINS: u32 = 100;
+/// How long a rank with a core of its own yields before it sleeps. Going to sleep interrupts the
+/// host's other ranks, so it should be rare.
+const YIELD_TIME: Duration = Duration::from_millis(10);
+/// The same on a crowded host, where a rank that yields still takes time from the others.
+const CROWDED_YIELD_TIME: Duration = Duration::from_millis(1);
+/// A sleeping rank looks around this often, even if nobody wakes it.
+const NAP: Duration = Duration::from_millis(250);
+
+pub(super) struct Waiting {
+    pub spins: u32,
+    yield_time: Duration,
+    /// Calls of [`Engine::poll`] in a row that found nothing to do.
+    idle_polls: Cell<u32>,
+    /// One thread sleeps on the transports' descriptors and on `alarm`.
+    has_listener: Cell<bool>,
+    alarm: OnceCell<Option<Alarm>>,
+    /// Any others sleep until `epoch` advances.
+    epoch: Epoch,
+    has_sleepers: Cell<bool>,
+}
+
+impl Waiting {
+    pub fn new(crowded: bool, has_network: bool) -> Self {
+        Self {
+            spins: match (crowded, has_network) {
+                (true, _) => 0,
+                (false, true) => NETWORK_SPINS,
+                (false, false) => SPINS,
+            },
+            yield_time: if crowded {
+                CROWDED_YIELD_TIME
+            } else {
+                YIELD_TIME
+            },
+            idle_polls: Cell::new(0),
+            has_listener: Cell::new(false),
+            alarm: OnceCell::new(),
+            epoch: Epoch::default(),
+            has_sleepers: Cell::new(false),
+        }
+    }
+}
+
+impl Engine {
+    /// Makes progress until `ready` gives a value.
+    #[inline]
+    pub fn wait_for<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
+        let mut idle_polls = 0u32;
+        let mut idle_since = None;
+        let mut descriptors = None;
+        loop {
+            let activity = self.activity.get();
+            if let Some(value) = ready() {
+                if descriptors.is_some() {
+                    self.wake_up();
+                }
+                return value;
+            }
+            self.progress();
+            if self.activity.get() != activity {
+                (idle_polls, idle_since) = (0, None);
+                if lock::is_threaded() {
+                    self.rouse_threads();
+                    lock::take_turns();
+                }
+                if descriptors.take().is_some() {
+                    self.wake_up();
+                }
+            } else if idle_polls < self.waiting.spins && !lock::is_threaded() {
+                idle_polls += 1;
+                std::hint::spin_loop();
+            } else {
+                self.rest(&mut idle_since, &mut descriptors);
+            }
+        }
+    }
+
+    /// Makes progress once, for a call that must not wait. A loop of such calls yields too.
+    pub fn poll(&self) {
+        let activity = self.activity.get();
+        self.progress();
+        let idle_polls = &self.waiting.idle_polls;
+        idle_polls.set(if self.activity.get() == activity {
+            idle_polls.get() + 1
+        } else {
+            0
+        });
+        if idle_polls.get() > self.waiting.spins {
+            idle_polls.set(0);
+            lock::released(std::thread::yield_now);
+        }
+    }
+
+    /// Yields, or after long enough sleeps. Sleep takes two calls with a last look between them:
+    /// the first asks to be woken and fills in `descriptors`, and the second waits on them.
+    #[inline(never)]
+    fn rest(&self, idle_since: &mut Option<Instant>, descriptors: &mut Option<Vec<RawFd>>) {
+        let now = Instant::now();
+        if let Some(descriptors) = descriptors.take() {
+            self.sleep(descriptors);
+        } else if now - *idle_since.get_or_insert(now) < self.waiting.yield_time {
+            lock::released(std::thread::yield_now);
+        } else {
+            *descriptors = Some(self.core.borrow_mut().links.prepare_to_sleep());
+        }
+    }
+
+    fn sleep(&self, mut descriptors: Vec<RawFd>) {
+        let Waiting {
+            has_listener,
+            alarm,
+            epoch,
+            has_sleepers,
+            ..
+        } = &self.waiting;
+        has_sleepers.set(true);
+        if has_listener.replace(true) {
+            let seen = epoch.now();
+            return lock::released(|| epoch.wait_past(seen, NAP));
+        }
+        let alarm = alarm.get_or_init(|| lock::is_threaded().then(Alarm::new).and_then(Result::ok));
+        descriptors.extend(alarm.as_ref().map(Alarm::as_raw_fd));
+        lock::released(|| until_readable(&descriptors, NAP));
+        has_listener.set(false);
+        if let Some(alarm) = alarm {
+            alarm.silence();
+            self.rouse_threads();
+        }
+        self.wake_up();
+    }
+
+    #[inline(never)]
+    fn wake_up(&self) {
+        if !self.waiting.has_listener.get() {
+            self.core.borrow_mut().links.wake_up();
+        }
+    }
+
+    /// Makes the threads that sleep in MPI look again, since this one may have done their work.
+    pub fn rouse_threads(&self) {
+        let Waiting {
+            has_listener,
+            alarm,
+            epoch,
+            has_sleepers,
+            ..
+        } = &self.waiting;
+        if has_sleepers.replace(false) {
+            epoch.advance();
+            if has_listener.get()
+                && let Some(Some(alarm)) = alarm.get()
+            {
+                alarm.ring();
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Ways for a thread to sleep until something happens. Any of them may end early.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
+use rustix::thread::futex;
+
+fn timespec(duration: Duration) -> Timespec {
+    Timespec {
+        tv_sec: duration.as_secs() as _,
+        tv_nsec: duration.subsec_nanos().into(),
+    }
+}
+
+pub fn until_readable(descriptors: &[RawFd], timeout: Duration) {
+    // SAFETY: `poll` only looks at a descriptor, and reports one that is closed as such.
+    let borrow = |&descriptor| unsafe { BorrowedFd::borrow_raw(descriptor) };
+    let watch = |descriptor| PollFd::from_borrowed_fd(borrow(descriptor), PollFlags::IN);
+    let mut watched: Vec<_> = descriptors.iter().map(watch).collect();
+    rustix::event::poll(&mut watched, Some(&timespec(timeout))).ok();
+}
+
+/// A descriptor that another thread can make readable.
+pub struct Alarm(OwnedFd);
+
+impl Alarm {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(rustix::event::eventfd(
+            0,
+            EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK,
+        )?))
+    }
+
+    pub fn ring(&self) {
+        rustix::io::write(&self.0, &1u64.to_ne_bytes()).ok();
+    }
+
+    pub fn silence(&self) {
+        rustix::io::read(&self.0, &mut [0; 8]).ok();
+    }
+}
+
+impl AsRawFd for Alarm {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+}
+
+/// A counter that any number of threads can wait on.
+#[derive(Default)]
+pub struct Epoch(AtomicU32);
+
+impl Epoch {
+    pub fn now(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn wait_past(&self, seen: u32, timeout: Duration) {
+        futex::wait(
+            &self.0,
+            futex::Flags::PRIVATE,
+            seen,
+            Some(&timespec(timeout)),
+        )
+        .ok();
+    }
+
+    pub fn advance(&self) {
+        self.0.fetch_add(1, Relaxed);
+        futex::wake(&self.0, futex::Flags::PRIVATE, i32::MAX as u32).ok();
+    }
+}

@@ -1,0 +1,57 @@
+//! What a transport carries: frames, each a fixed header and a payload of any length.
+
+use std::fmt;
+
+use crate::datatype::Buffer;
+
+/// A process's rank in the whole job, as opposed to its rank in a communicator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorldRank(pub u32);
+
+impl WorldRank {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for WorldRank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Header {
+    /// The payload's length in bytes.
+    pub length: u64,
+    /// The engine's own words, which a transport passes on unread.
+    pub words: [u64; 3],
+}
+
+/// Names a frame to the engine, so that a transport can say when it has been sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket(pub u32);
+
+/// A frame that waits its turn. Its payload stays valid until its ticket is handed back.
+pub struct Outgoing {
+    pub header: Header,
+    pub payload: Buffer,
+    pub ticket: Option<Ticket>,
+}
+
+/// Where a transport reports what happened. One peer's frames come in order, one at a time.
+pub trait Inbox {
+    /// A frame has arrived in one piece.
+    fn receive(&mut self, from: WorldRank, header: &Header, payload: &[u8]);
+
+    /// A frame has begun to arrive. Returns the place for its payload, which may be too short:
+    /// the transport then drops the rest.
+    fn begin(&mut self, from: WorldRank, header: &Header) -> Buffer;
+
+    /// The frame that `from` began has arrived in full.
+    fn finish(&mut self, from: WorldRank);
+
+    /// A queued frame no longer needs its payload, and will arrive with no further MPI call.
+    fn sent(&mut self, ticket: Ticket);
+}

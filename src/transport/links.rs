@@ -1,0 +1,156 @@
+//! One rank's channels to all ranks, each over the best transport that reaches it.
+
+use std::os::fd::RawFd;
+
+use super::loopback::Loopback;
+use super::shm::Shm;
+use super::{Header, Inbox, Network, Outgoing, Ticket, Urgency, WorldRank};
+use crate::datatype::Buffer;
+
+#[derive(Clone, Copy)]
+enum Route {
+    Loopback,
+    /// Holds the peer's number among the ranks of this host.
+    Shm(u32),
+    Network,
+}
+
+pub struct Links {
+    me: WorldRank,
+    routes: Vec<Route>,
+    loopback: Loopback,
+    shm: Option<Shm>,
+    network: Option<Box<dyn Network>>,
+}
+
+impl Links {
+    /// `network` must reach every other rank that `shm` does not.
+    pub fn new(
+        me: WorldRank,
+        size: usize,
+        shm: Option<Shm>,
+        network: Option<Box<dyn Network>>,
+    ) -> Self {
+        let mut routes = vec![Route::Network; size];
+        for (local, rank) in shm.iter().flat_map(Shm::members).enumerate() {
+            routes[rank.index()] = Route::Shm(local as u32);
+        }
+        routes[me.index()] = Route::Loopback;
+        Self {
+            me,
+            routes,
+            loopback: Loopback::default(),
+            shm,
+            network,
+        }
+    }
+
+    pub fn me(&self) -> WorldRank {
+        self.me
+    }
+
+    pub fn shm(&self) -> Option<&Shm> {
+        self.shm.as_ref()
+    }
+
+    /// The shared-memory transport and the peer's number in it, if that is the route to `peer`.
+    #[inline]
+    pub fn shm_to(&mut self, peer: WorldRank) -> Option<(&mut Shm, usize)> {
+        match self.routes[peer.index()] {
+            Route::Shm(local) => Some((self.shm.as_mut()?, local as usize)),
+            _ => None,
+        }
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.network.is_some()
+    }
+
+    /// Sends a frame that fits one slot of a shared-memory ring, if it can go at once.
+    #[inline]
+    pub fn send_short(&mut self, to: WorldRank, header: &Header, payload: &Buffer) -> bool {
+        self.shm_to(to)
+            .is_some_and(|(shm, peer)| shm.send_short(peer, header, payload))
+    }
+
+    /// As [`Network::send`].
+    pub fn send(
+        &mut self,
+        to: WorldRank,
+        header: &Header,
+        payload: &Buffer,
+        ticket: Option<Ticket>,
+        urgency: Urgency,
+    ) -> bool {
+        match (self.routes[to.index()], &mut self.shm, &mut self.network) {
+            (Route::Shm(peer), Some(shm), _) => shm.send(peer as usize, header, payload, ticket),
+            (Route::Network, _, Some(network)) => {
+                network.send(to, header, payload, ticket, urgency)
+            }
+            (Route::Loopback, ..) => {
+                self.loopback.send(Outgoing {
+                    header: *header,
+                    payload: payload.clone(),
+                    ticket,
+                });
+                false
+            }
+            _ => unreachable!("no transport reaches rank {to}"),
+        }
+    }
+
+    /// As [`Network::poll`].
+    #[inline]
+    pub fn poll(&mut self, inbox: &mut impl Inbox) -> bool {
+        let mut moved = self.shm.as_mut().is_some_and(|shm| shm.poll(inbox));
+        if !self.loopback.is_flushed() {
+            self.loopback.deliver(self.me, inbox);
+            moved = true;
+        }
+        if let Some(network) = &mut self.network {
+            moved |= network.poll(inbox);
+        }
+        moved
+    }
+
+    /// Asks peers to wake this rank, and returns the descriptors on which they will.
+    /// Poll once more before sleeping: what came before the request wakes nobody.
+    pub fn prepare_to_sleep(&mut self) -> Vec<RawFd> {
+        let doorbell = self.shm.as_mut().map(Shm::prepare_to_sleep);
+        let network = self
+            .network
+            .as_mut()
+            .and_then(|network| network.prepare_to_sleep());
+        doorbell.into_iter().chain(network).collect()
+    }
+
+    /// Takes back [`Links::prepare_to_sleep`].
+    pub fn wake_up(&mut self) {
+        if let Some(shm) = &mut self.shm {
+            shm.wake_up();
+        }
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.loopback.is_flushed()
+            && self.shm.as_ref().is_none_or(Shm::is_flushed)
+            && self
+                .network
+                .as_ref()
+                .is_none_or(|network| network.is_flushed())
+    }
+
+    /// As [`Network::expect_close`].
+    pub fn expect_close(&mut self) {
+        if let Some(network) = &mut self.network {
+            network.expect_close();
+        }
+    }
+
+    /// As [`Network::close`].
+    pub fn close(&mut self) {
+        if let Some(network) = &mut self.network {
+            network.close();
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! An ordered, reliable channel of frames to every rank of the job.
+//!
+//! Transports know nothing of tags or communicators. [`Links`] picks one for each peer.
+
+mod choice;
+mod frame;
+mod links;
+mod loopback;
+pub mod shm;
+#[cfg(test)]
+pub mod simulated;
+
+use std::os::fd::RawFd;
+
+pub use choice::{Allowed, connect};
+pub use frame::{Header, Inbox, Outgoing, Ticket, WorldRank};
+pub use links::Links;
+
+use crate::datatype::Buffer;
+
+/// Whether a frame may wait a moment to share a write with the frames that follow it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    Now,
+    MayBatch,
+}
+
+/// The channels to the ranks that shared memory does not reach.
+///
+/// A network that fails ends the job itself, since it alone knows what to say.
+pub trait Network {
+    /// Sends a frame after all earlier ones to `to`, without blocking.
+    ///
+    /// Returns true if the payload is no longer needed and the frame will arrive with no further
+    /// call. Otherwise the frame is queued, and a later `poll` hands back its ticket.
+    fn send(
+        &mut self,
+        to: WorldRank,
+        header: &Header,
+        payload: &Buffer,
+        ticket: Option<Ticket>,
+        urgency: Urgency,
+    ) -> bool;
+
+    /// Moves frames in both directions, without blocking. Returns whether anything moved.
+    fn poll(&mut self, inbox: &mut dyn Inbox) -> bool;
+
+    /// A descriptor that becomes readable when `poll` has work. The engine calls this, polls once
+    /// more, and then sleeps on it.
+    fn prepare_to_sleep(&mut self) -> Option<RawFd>;
+
+    /// Whether no frame is queued.
+    fn is_flushed(&self) -> bool;
+
+    /// Warns that this rank has entered `MPI_Finalize`: from now on, peers may close.
+    fn expect_close(&mut self) {}
+
+    /// Closes every channel without losing a frame. All ranks have entered `MPI_Finalize`.
+    fn close(&mut self);
+}

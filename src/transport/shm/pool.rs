@@ -1,0 +1,68 @@
+//! The chunks through which one rank sends long payloads, whoever they are for.
+//!
+//! A chunk is lent with a record, and is free again once the reader has passed that record. A peer
+//! that holds no chunk always gets one, so a peer that is busy elsewhere cannot starve the others.
+
+pub const CHUNK_BYTES: usize = 16 << 10;
+/// The chunks that may be out before only peers that hold none are served.
+const SHARED_CHUNKS: usize = 64;
+
+/// The number of chunks in the pool of a rank on a host with `ranks` ranks.
+pub const fn chunks(ranks: usize) -> usize {
+    SHARED_CHUNKS + ranks
+}
+
+struct Loan {
+    chunk: u16,
+    peer: usize,
+    /// The reader's position in its ring at which the loan ends.
+    until: u64,
+}
+
+pub struct Pool {
+    /// A stack, so that the fewest pages are touched.
+    free: Vec<u16>,
+    loans: Vec<Loan>,
+    loans_by_peer: Vec<u32>,
+}
+
+impl Pool {
+    pub fn new(ranks: usize) -> Self {
+        let free = (0..chunks(ranks) as u16).rev().collect();
+        Self {
+            free,
+            loans: Vec::new(),
+            loans_by_peer: vec![0; ranks],
+        }
+    }
+
+    pub fn can_lend(&self, peer: usize) -> bool {
+        self.loans.len() < SHARED_CHUNKS || self.loans_by_peer[peer] == 0
+    }
+
+    pub fn lend(&mut self, peer: usize, until: u64) -> u16 {
+        let chunk = self
+            .free
+            .pop()
+            .expect("the pool has a spare chunk for each peer");
+        self.loans.push(Loan { chunk, peer, until });
+        self.loans_by_peer[peer] += 1;
+        chunk
+    }
+
+    /// Takes back the chunks that their readers have passed, given each reader's position.
+    pub fn reclaim(&mut self, mut position_of: impl FnMut(usize) -> u64) {
+        let mut last = (usize::MAX, 0);
+        self.loans.retain(|loan| {
+            if last.0 != loan.peer {
+                last = (loan.peer, position_of(loan.peer));
+            }
+            let ended = last.1 >= loan.until;
+            if ended {
+                self.free.push(loan.chunk);
+                self.loans_by_peer[loan.peer] -= 1;
+            }
+            !ended
+        });
+    }
+}

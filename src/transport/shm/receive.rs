@@ -1,0 +1,204 @@
+//! Finding the rings that hold records, and reading them.
+//!
+//! A rank watches the rings of a few peers that have written lately. The others ring a bell, a bit
+//! in one word. So an idle poll reads a few lines, however many ranks the host has.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::ring::{Piece, Reader};
+use super::segment::Segment;
+use super::{Peer, Shm};
+use crate::datatype::Buffer;
+use crate::transport::{Header, Inbox};
+
+const MOST_WATCHED: usize = 8;
+/// The records read from one ring in one poll, so that a fast writer cannot hold a reader.
+const MOST_RECORDS_PER_POLL: usize = 64;
+/// The bells that a full watchlist hears before it starts afresh. That takes a heavy fence, so the
+/// number doubles each time, up to a limit.
+const FIRST_PATIENCE: u32 = 256;
+const MOST_DOUBLINGS: u32 = 12;
+
+/// A frame whose payload is part way in.
+pub struct Arriving {
+    place: Buffer,
+    offset: usize,
+}
+
+#[derive(Default)]
+pub struct Watchlist {
+    peers: Vec<usize>,
+    bells_heard: u32,
+    renewals: u32,
+}
+
+impl Shm {
+    /// Returns whether anything was read.
+    #[inline]
+    pub(super) fn receive(&mut self, inbox: &mut impl Inbox) -> bool {
+        let mut moved = false;
+        for index in 0..self.watchlist.peers.len() {
+            let peer = self.watchlist.peers[index];
+            if self.peers[peer].reader.has_record() {
+                self.read_ring(peer, inbox);
+                moved = true;
+            }
+        }
+        if self.presence.bells.load(Relaxed) != 0 {
+            self.answer_bells(inbox);
+            moved = true;
+        }
+        moved
+    }
+
+    /// Waits a few `spins` for the next frame from `peer`. If that comes in one piece, offers it to
+    /// `accept`, which leaves it in the ring by returning `None`.
+    #[inline]
+    pub fn receive_from<T>(
+        &mut self,
+        peer: usize,
+        spins: u32,
+        accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let reader = &self.peers[peer].reader;
+        for _ in 0..spins {
+            if reader.has_record() {
+                break;
+            }
+            std::hint::spin_loop();
+        }
+        let (header, piece, bytes) = next_record(reader, &self.segment, peer)?;
+        if header.length != bytes.len() as u64 {
+            return None;
+        }
+        let accepted = accept(header, bytes)?;
+        self.peers[peer].reader.consume(piece);
+        self.offer_room(peer);
+        Some(accepted)
+    }
+
+    fn read_ring(&mut self, peer: usize, inbox: &mut impl Inbox) {
+        let Peer {
+            rank,
+            reader,
+            arriving,
+            ..
+        } = &mut self.peers[peer];
+        for _ in 0..MOST_RECORDS_PER_POLL {
+            let Some((header, piece, bytes)) = next_record(reader, &self.segment, peer) else {
+                break;
+            };
+            if header.length == bytes.len() as u64 {
+                inbox.receive(*rank, header, bytes);
+            } else {
+                let frame = arriving.get_or_insert_with(|| Arriving {
+                    place: inbox.begin(*rank, header),
+                    offset: 0,
+                });
+                let room = frame.place.len().saturating_sub(frame.offset);
+                if room > 0 {
+                    frame
+                        .place
+                        .write_at(frame.offset, &bytes[..bytes.len().min(room)]);
+                }
+                frame.offset += bytes.len();
+                if frame.offset as u64 == header.length {
+                    *arriving = None;
+                    inbox.finish(*rank);
+                }
+            }
+            reader.consume(piece);
+        }
+        self.offer_room(peer);
+    }
+
+    /// Wakes `peer` if it sleeps on a full ring.
+    #[inline]
+    fn offer_room(&self, peer: usize) {
+        self.fences.light();
+        let wants_room = &self.peers[peer].reader.ring.control().wants_room;
+        if wants_room.load(Relaxed) && wants_room.swap(false, SeqCst) {
+            self.wake(peer);
+        }
+    }
+
+    fn answer_bells(&mut self, inbox: &mut impl Inbox) {
+        let mut bells = self.presence.bells.swap(0, SeqCst);
+        while bells != 0 {
+            let bell = bells.trailing_zeros() as usize;
+            bells &= bells - 1;
+            for peer in (bell..self.peers.len()).step_by(64) {
+                if self.peers[peer].reader.has_record() {
+                    self.watch(peer);
+                    self.read_ring(peer, inbox);
+                    self.remember_unread(peer);
+                }
+            }
+        }
+    }
+
+    /// Rings the bell for `peer` if its ring still holds records.
+    fn remember_unread(&self, peer: usize) {
+        if self.peers[peer].reader.has_record() {
+            self.presence.bells.fetch_or(1 << (peer % 64), SeqCst);
+        }
+    }
+
+    fn watch(&mut self, peer: usize) {
+        let list = &mut self.watchlist;
+        if list.peers.contains(&peer) {
+            return;
+        }
+        if list.peers.len() < MOST_WATCHED {
+            list.peers.push(peer);
+            self.peers[peer]
+                .reader
+                .ring
+                .control()
+                .watched
+                .store(true, Relaxed);
+        } else {
+            list.bells_heard += 1;
+            if list.bells_heard > FIRST_PATIENCE << list.renewals.min(MOST_DOUBLINGS) {
+                self.renew_watchlist();
+            }
+        }
+    }
+
+    fn renew_watchlist(&mut self) {
+        let renewed = Watchlist {
+            renewals: self.watchlist.renewals + 1,
+            ..Watchlist::default()
+        };
+        let dropped = std::mem::replace(&mut self.watchlist, renewed).peers;
+        for &peer in &dropped {
+            self.peers[peer]
+                .reader
+                .ring
+                .control()
+                .watched
+                .store(false, Relaxed);
+        }
+        // After this, a writer has either seen the flag or published its record.
+        self.fences.heavy();
+        dropped
+            .into_iter()
+            .for_each(|peer| self.remember_unread(peer));
+    }
+}
+
+/// The next record from `writer`, with its bytes, be they in the ring or in a chunk.
+#[inline]
+fn next_record<'r>(
+    reader: &'r Reader,
+    segment: &Segment,
+    writer: usize,
+) -> Option<(&'r Header, Piece, &'r [u8])> {
+    let (header, piece, inline) = reader.peek()?;
+    let bytes = piece.chunk().map_or(inline, |chunk| {
+        let start = segment.chunk(writer, chunk, piece.length.into());
+        // SAFETY: the record published the chunk, which is ours until the record is consumed.
+        unsafe { std::slice::from_raw_parts(start.as_ptr(), piece.length.into()) }
+    });
+    Some((header, piece, bytes))
+}

@@ -1,0 +1,145 @@
+//! Writing frames into a peer's ring, now or when there is room.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::Shm;
+use super::pool::CHUNK_BYTES;
+use super::ring::Piece;
+use crate::datatype::Buffer;
+use crate::transport::{Header, Inbox, Outgoing, Ticket};
+
+/// A frame in a backlog, and how much of its payload has gone.
+pub struct Departing {
+    frame: Outgoing,
+    offset: usize,
+}
+
+impl Shm {
+    /// Sends a frame that fits one record, if nothing is ahead of it and there is room.
+    #[inline]
+    pub fn send_short(&mut self, peer: usize, header: &Header, payload: &Buffer) -> bool {
+        payload.len() <= self.inline_limit
+            && self.peers[peer].backlog.is_empty()
+            && self.write_inline(peer, header, payload)
+    }
+
+    /// As [`Network::send`](crate::transport::Network::send).
+    pub fn send(
+        &mut self,
+        peer: usize,
+        header: &Header,
+        payload: &Buffer,
+        ticket: Option<Ticket>,
+    ) -> bool {
+        let mut offset = 0;
+        if self.peers[peer].backlog.is_empty() {
+            if self.write(peer, header, payload, &mut offset) {
+                return true;
+            }
+            self.congested.push(peer);
+        }
+        let frame = Outgoing {
+            header: *header,
+            payload: payload.clone(),
+            ticket,
+        };
+        self.peers[peer]
+            .backlog
+            .push_back(Departing { frame, offset });
+        false
+    }
+
+    /// Returns whether anything was written.
+    pub(super) fn send_backlogs(&mut self, inbox: &mut impl Inbox) -> bool {
+        let mut moved = false;
+        let mut congested = std::mem::take(&mut self.congested);
+        congested.retain(|&peer| {
+            let before = self.peers[peer].writer.position();
+            while let Some(mut next) = self.peers[peer].backlog.pop_front() {
+                if !self.write(
+                    peer,
+                    &next.frame.header,
+                    &next.frame.payload,
+                    &mut next.offset,
+                ) {
+                    self.peers[peer].backlog.push_front(next);
+                    break;
+                }
+                if let Some(ticket) = next.frame.ticket {
+                    inbox.sent(ticket);
+                }
+            }
+            moved |= self.peers[peer].writer.position() != before;
+            !self.peers[peer].backlog.is_empty()
+        });
+        self.congested = congested;
+        moved
+    }
+
+    /// Writes as much as there is room for from `offset` on. Returns whether that was all.
+    fn write(
+        &mut self,
+        peer: usize,
+        header: &Header,
+        payload: &Buffer,
+        offset: &mut usize,
+    ) -> bool {
+        if payload.len() <= self.inline_limit {
+            return self.write_inline(peer, header, payload);
+        }
+        while *offset < payload.len() {
+            let length = CHUNK_BYTES.min(payload.len() - *offset);
+            let Some(chunk) = self.take_chunk(peer) else {
+                return false;
+            };
+            let start = self.segment.chunk(self.me, chunk, length);
+            // SAFETY: nobody reads a chunk between the end of one loan and the next record.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(start.as_ptr(), length) };
+            payload.read_at(*offset, bytes);
+            self.peers[peer]
+                .writer
+                .push(header, Piece::in_chunk(chunk, length), |_| ());
+            self.announce(peer);
+            *offset += length;
+        }
+        true
+    }
+
+    #[inline]
+    fn write_inline(&mut self, peer: usize, header: &Header, payload: &Buffer) -> bool {
+        let piece = Piece::inline(payload.len());
+        let written = self.peers[peer]
+            .writer
+            .push(header, piece, |bytes| payload.read_at(0, bytes));
+        if written {
+            self.announce(peer);
+        }
+        written
+    }
+
+    /// A chunk for the next record to `peer`, if there is one and the ring has room for the record.
+    fn take_chunk(&mut self, peer: usize) -> Option<u16> {
+        if !self.peers[peer].writer.has_room(Piece::in_chunk(0, 0)) {
+            return None;
+        }
+        if !self.pool.can_lend(peer) {
+            self.pool
+                .reclaim(|reader| self.peers[reader].writer.refresh());
+        }
+        let until = self.peers[peer].writer.position() + 1;
+        self.pool
+            .can_lend(peer)
+            .then(|| self.pool.lend(peer, until))
+    }
+
+    /// Makes sure that `peer` will notice the record just written.
+    #[inline]
+    fn announce(&self, peer: usize) {
+        self.fences.light();
+        let reader = &self.peers[peer];
+        if !reader.writer.ring.control().watched.load(Relaxed) {
+            reader.presence.bells.fetch_or(1 << (self.me % 64), SeqCst);
+        }
+        self.wake(peer);
+    }
+}
