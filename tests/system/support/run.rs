@@ -56,6 +56,13 @@ impl Run {
         self
     }
 
+    /// Puts a command such as `strace` in front, inside any namespaces.
+    pub fn under(mut self, wrapper: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        let words = wrapper.into_iter().map(|word| word.as_ref().into());
+        self.words.splice(..0, words);
+        self
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.into(), value.as_ref().into()));
         self

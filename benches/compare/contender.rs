@@ -1,0 +1,125 @@
+//! A library with its own build of the benchmark, and the flags with which it does best.
+//!
+//! shimpi gets no flags.
+
+use std::path::PathBuf;
+
+use crate::plan::{Filter, Setting};
+use crate::support::{Finished, Lab, Missing, Mpi, Peer, Run, namespaces};
+
+pub const OPTIMISED: &[&str] = &["-O3"];
+
+/// Without these, Open MPI passes over UCX on a machine with no RDMA device.
+const UCX_FLAGS: &str = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any";
+
+#[derive(Clone)]
+pub struct Contender {
+    pub name: &'static str,
+    launcher: Mpi,
+    program: PathBuf,
+    flags: &'static str,
+}
+
+impl Contender {
+    pub fn shimpi() -> Self {
+        Self::new(Mpi::shimpi())
+    }
+
+    fn new(mpi: Mpi) -> Self {
+        Self {
+            name: mpi.name(),
+            program: benchmark(&mpi),
+            launcher: mpi,
+            flags: "",
+        }
+    }
+
+    /// shimpi under the binary that a peer's compiler builds.
+    pub fn swapped(name: &'static str, compiler: &Mpi) -> Self {
+        Self {
+            name,
+            program: benchmark(compiler),
+            ..Self::shimpi()
+        }
+    }
+
+    pub fn peers(filter: &Filter) -> Vec<Self> {
+        let variants = Peer::ALL.map(|peer| (peer.name(), peer, ""));
+        let variants = variants
+            .into_iter()
+            .chain([("openmpi-ucx", Peer::OpenMpi, UCX_FLAGS)]);
+        let mut peers = Vec::new();
+        for (name, peer, flags) in variants.filter(|variant| filter.wants_peer(variant.0)) {
+            match peer.find_runnable() {
+                Ok(mpi) => peers.push(Self {
+                    name,
+                    flags,
+                    ..Self::new(mpi)
+                }),
+                Err(Missing(what)) => eprintln!("leaving out {name}: it needs {what}"),
+            }
+        }
+        peers
+    }
+
+    /// The benchmark on one host, to which the caller adds its arguments.
+    pub fn on_one_host(&self, ranks: usize) -> Run {
+        self.launch(ranks).arg(&self.program)
+    }
+
+    pub fn in_setting(&self, setting: Setting, lab: Option<&Lab>) -> Run {
+        let mut run = self.launch(setting.ranks());
+        if let Some(lab) = lab {
+            run = run.on(lab).args(["-host", "node1,node2"]);
+            if self.launcher.peer == Some(Peer::Intel) {
+                run = run.args(["-ppn", "1"]);
+            }
+        }
+        // Left to bind, a peer would put each test host's rank on the same core, and crowded
+        // ranks on cores that the setting does not allow.
+        if matches!(setting, Setting::Tcp | Setting::Crowded) {
+            run = match self.launcher.peer {
+                Some(Peer::Intel) => run.env("I_MPI_PIN", "0"),
+                Some(peer) if peer.is_open_mpi() => run.args(["--bind-to", "none"]),
+                _ => run,
+            };
+        }
+        run.arg(&self.program)
+    }
+
+    fn launch(&self, ranks: usize) -> Run {
+        let run = self
+            .launcher
+            .mpirun(ranks)
+            .args(self.flags.split_whitespace());
+        if namespaces().is_ok() {
+            run.isolated()
+        } else {
+            run
+        }
+    }
+}
+
+fn benchmark(compiler: &Mpi) -> PathBuf {
+    compiler.compile_with("benches/mpibench.c", OPTIMISED)
+}
+
+/// The number on the line that starts with `key`.
+pub fn reading(job: &Finished, key: &str) -> Option<f64> {
+    job.stdout
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse().ok())
+}
+
+/// Runs something that has no excuse to fail, for one number.
+pub fn measure(run: Run, key: &str) -> Result<f64, String> {
+    let job = run.run();
+    reading(&job, key)
+        .filter(|_| job.succeeded())
+        .ok_or_else(|| job.to_string())
+}
+
+/// Makes a command print `elapsed MILLISECONDS`.
+pub fn with_stopwatch(run: Run) -> Run {
+    run.under([Mpi::shimpi().compile("benches/stopwatch.c")])
+}

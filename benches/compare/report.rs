@@ -1,0 +1,125 @@
+//! Prints the results as Markdown tables, and saves them as CSV for plotting.
+
+use std::fs;
+
+use crate::race::{Row, Table};
+use crate::support::repository;
+
+const CSV_PATH: &str = "target/bench.csv";
+
+/// Three significant digits.
+pub fn figure(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
+    format!("{value:.decimals$}")
+}
+
+fn cell(value: Option<f64>) -> String {
+    value.map_or("-".into(), figure)
+}
+
+/// Aligns the first column to the left and the others to the right.
+pub fn print_grid(title: &str, header: &[&str], rows: &[Vec<String>]) {
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].len())
+            .fold(header[column].len().max(4), usize::max)
+    };
+    let print_row = |cell: &dyn Fn(usize) -> String| {
+        print!("| {:<1$} |", cell(0), width(0));
+        (1..header.len()).for_each(|column| print!(" {:>1$} |", cell(column), width(column)));
+        println!();
+    };
+    println!("\n### {title}\n");
+    print_row(&|column| header[column].into());
+    print_row(&|column| "-".repeat(width(column) - 1) + if column == 0 { "-" } else { ":" });
+    rows.iter()
+        .for_each(|row| print_row(&|column| row[column].clone()));
+}
+
+pub fn print_table(table: &Table) {
+    let header = [&["case"], &table.names[..], &["ratio"]].concat();
+    let line = |row: &Row| {
+        let times = (0..table.names.len()).map(|contender| row.time(contender));
+        [row.case.to_string()]
+            .into_iter()
+            .chain(times.chain([row.ratio()]).map(cell))
+            .collect()
+    };
+    let title = format!("{} ({})", table.setting.title(), table.setting.unit());
+    print_grid(
+        &title,
+        &header,
+        &table.rows.iter().map(line).collect::<Vec<_>>(),
+    );
+}
+
+fn geometric_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let logs: Vec<_> = values.map(f64::ln).collect();
+    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+}
+
+/// Each family's mean ratio, in the order of the rows.
+fn family_means(table: &Table) -> Vec<(&'static str, f64)> {
+    let families = table.rows.chunk_by(|a, b| a.case.family == b.case.family);
+    let mean = |rows: &[Row]| geometric_mean(rows.iter().filter_map(Row::ratio));
+    families
+        .filter_map(|rows| Some((rows[0].case.family, mean(rows)?)))
+        .collect()
+}
+
+pub fn print_summary(tables: &[Table]) {
+    let mut families = Vec::new();
+    let mut settings = Vec::new();
+    for table in tables {
+        let ratios = table
+            .rows
+            .iter()
+            .filter_map(|row| Some((row.case, row.ratio()?)));
+        let Some((worst_case, worst)) = ratios.max_by(|a, b| a.1.total_cmp(&b.1)) else {
+            continue;
+        };
+        let title = table.setting.title();
+        let means = family_means(table);
+        let mean = geometric_mean(means.iter().map(|family| family.1));
+        settings.push(vec![
+            title.into(),
+            cell(mean),
+            figure(worst),
+            worst_case.to_string(),
+        ]);
+        let line = |(family, mean): (&str, f64)| vec![title.into(), family.into(), figure(mean)];
+        families.extend(means.into_iter().map(line));
+    }
+    if !settings.is_empty() {
+        print_grid(
+            "Ratios by family",
+            &["setting", "family", "geometric mean"],
+            &families,
+        );
+        let title = "Our time over the best peer's for each case; families weigh the same";
+        print_grid(
+            title,
+            &["setting", "geometric mean", "worst", "worst case"],
+            &settings,
+        );
+    }
+}
+
+pub fn save(tables: &[Table]) -> Result<(), String> {
+    let mut csv = String::from("setting,family,case,size,library,time\n");
+    for table in tables {
+        for row in &table.rows {
+            let (setting, case) = (table.setting.word(), row.case);
+            for (contender, library) in table.names.iter().enumerate() {
+                let time = row
+                    .time(contender)
+                    .map_or(String::new(), |time| time.to_string());
+                csv += &format!(
+                    "{setting},{},{},{},{library},{time}\n",
+                    case.family, case.name, case.size
+                );
+            }
+        }
+    }
+    fs::write(repository(CSV_PATH), csv).map_err(|error| format!("{CSV_PATH}: {error}"))
+}
