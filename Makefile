@@ -2,6 +2,7 @@
 #
 #   PROFILE=dev          compile quickly, without optimisation
 #   ABIS=standard        build only some of: standard mpich openmpi
+#   ONLY="shm halo 8"    narrow `make bench`
 #   PREFIX, DESTDIR      where `make install` puts it
 #   TARGET, CC           a Rust target triple and its C compiler, to build for another machine
 
@@ -24,7 +25,7 @@ LIBRARIES := $(foreach abi,$(ABIS),$(LIBRARIES.$(abi)))
 STAND_INS := libmpi_cxx.so.40 libmpichcxx.so.12 libmpicxx.so.12 libmpifort.so.12
 LIBRARIES += $(addprefix lib/shimpi/stand-ins/,$(STAND_INS))
 
-.PHONY: all install generate clean
+.PHONY: all run test test-full bench install generate clean
 .DELETE_ON_ERROR:
 # Every ABI's archive passes through one file name, and cargo uses all the cores anyway.
 .NOTPARALLEL:
@@ -70,6 +71,22 @@ $(OUT)/libmpi.so.40: $(OUT)/libshimpi-openmpi.a
 $(addprefix $(OUT)/,$(STAND_INS)): src/abi/stand_in.c
 	@$(CC) -shared -fPIC -O -Wall -Wextra -o $@ -Wl,-soname,$(@F) $< $(LDFLAGS) \
 		-DSONAME='"$(@F)"' $(if $(findstring fort,$(@F)),-DFORTRAN)
+
+run: all
+	@mkdir -p $(CARGO_TARGET_DIR)/examples
+	$(STAGE)/bin/mpicc -g examples/isend.c -o $(CARGO_TARGET_DIR)/examples/isend
+	$(STAGE)/bin/mpirun -n 4 $(CARGO_TARGET_DIR)/examples/isend
+
+# docs/testing.md describes the levels, and how to run a part.
+test: all
+	$(CARGO) test
+
+test-full: all
+	TEST_LEVEL=full $(CARGO) test
+
+# The driver only starts jobs, so it needs neither the library nor optimisation.
+bench: all
+	@$(CARGO) bench --quiet --profile dev --no-default-features --bench compare -- $(ONLY)
 
 install: all
 	mkdir -p "$(DESTDIR)$(PREFIX)"

@@ -6,6 +6,9 @@
 pub mod support;
 
 mod abi;
+mod benchmark;
 mod c_suite;
+mod examples;
 mod generated;
 mod harness;
+mod one_host;

@@ -1,0 +1,85 @@
+//! The course in `examples/`.
+
+use crate::support::{Mpi, mpirun};
+
+/// Runs a lesson on several rank counts, and expects each of the lines for that count once.
+fn lesson(name: &str, lines: impl Fn(usize) -> Vec<String>) {
+    let program = Mpi::shimpi().compile_with(format!("examples/{name}.c"), &["-std=c99"]);
+    for ranks in [1, 4, 6] {
+        let job = mpirun(ranks).arg(&program).run();
+        job.assert_success();
+        for line in lines(ranks) {
+            job.assert_says_times(&line, 1);
+        }
+    }
+}
+
+#[test]
+fn hello() {
+    lesson("hello", |n| {
+        (0..n)
+            .map(|rank| format!("Hello from rank {rank} of {n} on "))
+            .collect()
+    });
+}
+
+#[test]
+fn ring() {
+    lesson("ring", |n| {
+        vec![format!("The token came back as {}\n", n * (n - 1) / 2)]
+    });
+}
+
+fn isend_line(rank: usize, ranks: usize) -> String {
+    let previous = (rank + ranks - 1) % ranks;
+    format!("Rank {rank} received 262144 numbers from rank {previous}, 0 of them wrong\n")
+}
+
+#[test]
+fn isend() {
+    lesson("isend", |n| {
+        (0..n).map(|rank| isend_line(rank, n)).collect()
+    });
+}
+
+#[test]
+fn isend_on_64_ranks_over_each_transport() {
+    let program = Mpi::shimpi().compile("examples/isend.c");
+    for transport in ["shm", "tcp"] {
+        let job = mpirun(64)
+            .env("SHIMPI_TRANSPORTS", transport)
+            .arg(&program)
+            .run();
+        job.assert_success().assert_says(&isend_line(0, 64));
+        job.assert_says_times(", 0 of them wrong", 64);
+    }
+}
+
+#[test]
+fn pi() {
+    lesson("pi", |_| {
+        vec![format!("pi is about {:.10}\n", std::f64::consts::PI)]
+    });
+}
+
+#[test]
+fn matvec() {
+    lesson("matvec", |_| {
+        vec!["The product is 1 3 6 10 15 21 28 36 45 55\n".into()]
+    });
+}
+
+/// The figure is that of a separate, serial computation.
+#[test]
+fn halo() {
+    lesson("halo", |_| {
+        vec!["the mean temperature is 16.895006\n".into()]
+    });
+}
+
+#[test]
+fn workers() {
+    lesson("workers", |_| {
+        vec!["There are 9592 primes below 100000\n".into()]
+    });
+}
