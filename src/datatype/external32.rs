@@ -15,8 +15,8 @@ const STAGE_BYTES: usize = 64 << 10;
 pub struct External32;
 
 impl Representation for External32 {
-    fn storage(&self, basic: Predefined) -> (usize, usize) {
-        (external_size(basic), 1)
+    fn storage(&self, basic: Predefined) -> Result<(usize, usize)> {
+        Ok((external_size(basic), 1))
     }
 }
 

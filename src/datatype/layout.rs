@@ -59,7 +59,7 @@ impl<F: FnMut(isize, usize)> Visitor for F {
 }
 
 #[inline]
-fn step(start: isize, steps: usize, stride: isize) -> isize {
+pub(super) fn step(start: isize, steps: usize, stride: isize) -> isize {
     start.wrapping_add((steps as isize).wrapping_mul(stride))
 }
 
@@ -232,7 +232,7 @@ fn entries<T>(parts: Vec<Layout>, item: impl Fn(Layout) -> T) -> Rc<[Entry<T>]> 
 
 /// Calls `visit` with each entry's share of the packed bytes `skip..skip + len`.
 #[inline]
-fn overlapping<T>(
+pub(super) fn overlapping<T>(
     entries: &[Entry<T>],
     skip: usize,
     len: usize,

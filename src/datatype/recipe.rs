@@ -85,7 +85,7 @@ impl Unit {
 /// How a type's elements are stored: in memory, or in some file.
 pub trait Representation {
     /// The size and alignment of a predefined type that is not a pair.
-    fn storage(&self, basic: Predefined) -> (usize, usize);
+    fn storage(&self, basic: Predefined) -> Result<(usize, usize)>;
 
     fn type_map(&self, datatype: &Datatype) -> Result<TypeMap>
     where
@@ -98,11 +98,11 @@ pub trait Representation {
 pub struct Native;
 
 impl Representation for Native {
-    fn storage(&self, basic: Predefined) -> (usize, usize) {
-        (
+    fn storage(&self, basic: Predefined) -> Result<(usize, usize)> {
+        Ok((
             basic.size(),
             basic.number().map_or(1, |number| number.size()),
-        )
+        ))
     }
 
     fn type_map(&self, datatype: &Datatype) -> Result<TypeMap> {
@@ -115,7 +115,7 @@ impl Recipe {
         let map = |old: &Datatype| representation.type_map(old);
         match self {
             Self::Named(basic) | Self::Parameterized { basic, .. } => {
-                TypeMap::predefined(*basic, &|basic| representation.storage(basic))
+                TypeMap::predefined(*basic, representation)
             }
             Self::Dup(old) => map(old),
             Self::Contiguous { count, old } => map(old)?.contiguous(*count),

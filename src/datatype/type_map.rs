@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{Kind, Layout, Predefined, Signature};
+use super::{Kind, Layout, Predefined, Representation, Signature};
 use crate::error::Result;
 
 #[derive(Clone, Debug)]
@@ -119,12 +119,12 @@ impl TypeMap {
         bounds: Bounds::NONE,
     };
 
-    /// `storage` gives the size and alignment of each predefined type that is not a pair.
     pub(super) fn predefined(
         basic: Predefined,
-        storage: &impl Fn(Predefined) -> (usize, usize),
+        representation: &impl Representation,
     ) -> Result<Self> {
         let signature = Signature::of(basic, 1);
+        let storage = |basic| representation.storage(basic);
         Ok(match basic.kind() {
             Kind::Marker => {
                 let at_zero = |marker| (basic == marker).then_some(0);
@@ -139,15 +139,15 @@ impl TypeMap {
                 }
             }
             Kind::Pair(value, index) => {
-                let offset = storage(value).0.next_multiple_of(storage(index).1);
-                let index = Self::predefined(index, storage)?.shifted(offset as isize);
+                let offset = storage(value)?.0.next_multiple_of(storage(index)?.1);
+                let index = Self::predefined(index, representation)?.shifted(offset as isize);
                 Self {
                     signature,
-                    ..Self::concatenate([Self::predefined(value, storage), index])?
+                    ..Self::concatenate([Self::predefined(value, representation), index])?
                 }
             }
             _ => {
-                let (size, alignment) = storage(basic);
+                let (size, alignment) = storage(basic)?;
                 let bounds = Bounds {
                     data: Some((0, size as isize)),
                     alignment,

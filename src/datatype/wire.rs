@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use super::layout::{Entry, Shape};
 use super::type_map::Bounds;
-use super::{Datatype, Layout, Predefined, Recipe, Signature, TypeMap};
-use crate::error::Result;
+use super::{Datatype, Layout, Piece, Predefined, Recipe, Signature, TypeMap};
+use crate::error::{Error, Result};
 
 const RUN: usize = 0;
 const LOOP: usize = 1;
@@ -32,10 +32,31 @@ impl TypeMap {
 impl Datatype {
     /// Reads a type from the front of `bytes`, and advances past it.
     pub fn decode(bytes: &mut &[u8]) -> Result<Rc<Self>> {
-        let map = decode_map(bytes)
-            .ok_or_else(|| error!(Intern, "a peer described a datatype wrongly"))?;
+        let map = decode_map(bytes).ok_or_else(garbled)?;
         Ok(Rc::new(Self::from_map(map, Recipe::Received)))
     }
+}
+
+impl Piece {
+    /// An empty piece takes no bytes.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if !self.is_empty() {
+            encode_layout(&self.layout, &mut bytes);
+        }
+        bytes
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> Result<Self> {
+        if bytes.is_empty() {
+            return Ok(Self::empty());
+        }
+        decode_layout(&mut bytes).map(Self::new).ok_or_else(garbled)
+    }
+}
+
+fn garbled() -> Error {
+    error!(Intern, "a peer described a datatype wrongly")
 }
 
 fn put<const N: usize>(out: &mut Vec<u8>, words: [usize; N]) {

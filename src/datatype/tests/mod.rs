@@ -136,6 +136,36 @@ fn a_type_sent_to_a_peer_names_the_same_bytes() {
 }
 
 #[test]
+fn a_piece_names_the_bytes_that_it_was_cut_from() {
+    for_random_types(|rng, datatype, naive| {
+        let mut array = Naive::default();
+        array.add(&naive, 3, 100);
+        let all = array.bytes();
+        let start = rng.usize(..=all.len());
+        let end = rng.usize(start..=all.len());
+        let cut = rng.usize(..=start);
+        let piece = datatype
+            .type_map()
+            .piece(100, cut, all.len() - cut)
+            .unwrap();
+        let piece = Piece::decode(&piece.slice(start - cut..end - cut).encode()).unwrap();
+        let (expected, mut found, mut runs) = (&all[start..end], Vec::new(), 0);
+        piece.layout().walk(0, piece.len(), &mut |at, len| {
+            found.extend(at..at + len as isize);
+            runs += 1;
+        });
+        assert_eq!(found, expected);
+        assert_eq!(piece.is_ascending(), expected.is_sorted_by(|a, b| a < b));
+        if let (Some(&low), Some(&high)) = (expected.iter().min(), expected.iter().max()) {
+            assert_eq!((piece.span(), piece.runs()), (low..high + 1, runs));
+            let limit = rng.isize(low - 2..high + 3);
+            let before = expected.iter().filter(|&&at| at < limit).count();
+            assert!(!piece.is_ascending() || piece.bytes_before(limit) == before);
+        }
+    });
+}
+
+#[test]
 fn elements_are_counted_and_hashed_however_they_are_grouped() {
     for_random_types(|rng, datatype, naive| {
         let elements: Vec<_> = naive
