@@ -8,7 +8,6 @@ use std::ops::Range;
 use super::layout::{Shape, overlapping, step};
 use super::type_map::{Bounds, fit};
 use super::{Buffer, Datatype, Layout, Predefined, Recipe, Signature, TypeMap};
-use crate::error::Result;
 
 #[derive(Clone, Debug)]
 pub struct Piece {
