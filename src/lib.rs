@@ -36,3 +36,6 @@ pub mod model;
 pub mod abi;
 
 // The tools.
+
+#[cfg(feature = "tools")]
+pub mod launch;

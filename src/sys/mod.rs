@@ -6,6 +6,8 @@ mod process;
 pub use cores::usable_cores;
 pub use process::{exit_now, flush_c_streams, host_name, inherited};
 
+#[cfg(feature = "tools")]
+pub mod children;
 #[cfg(feature = "library")]
 pub mod dynamic;
 #[cfg(feature = "library")]

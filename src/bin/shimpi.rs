@@ -1,0 +1,37 @@
+//! The `shimpi` command, which is also `mpirun`'s agent.
+
+use std::ffi::OsString;
+
+use shimpi::control::VERSION;
+use shimpi::launch::{self, Failure, Result, agent, inspect};
+
+const HELP: &str = "\
+usage: shimpi COMMAND
+
+  info             show what is installed, and which MPI functions work
+  check PROGRAM    show which MPI a program was built for, and what it uses that shimpi lacks
+  --version        show the version
+
+Example:
+  shimpi check ./solver
+";
+
+fn shimpi(arguments: Vec<OsString>) -> Result<i32> {
+    let words: Vec<_> = arguments
+        .iter()
+        .map(|word| word.to_str().unwrap_or_default())
+        .collect();
+    match words[..] {
+        ["agent"] => agent::serve(false),
+        ["agent", "--temporary"] => agent::serve(true),
+        ["-V" | "--version"] => launch::print(&format!("shimpi {VERSION}\n")),
+        ["-h" | "--help" | "help"] | [_, "-h" | "--help"] => launch::print(HELP),
+        ["info"] => inspect::info(),
+        ["check", _] => inspect::check(&arguments[1]),
+        _ => Err(Failure::usage(HELP.trim_end())),
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    launch::main("shimpi", shimpi)
+}

@@ -1,0 +1,201 @@
+//! What an executable or a library asks of the dynamic loader, read without running it.
+
+use std::collections::{HashSet, VecDeque};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use object::elf;
+use object::read::ReadCache;
+use object::read::elf::{Dyn, ElfFile64};
+use object::{Architecture, Endianness, Object, ObjectSection, ObjectSymbol};
+
+const DEFAULT_DIRECTORIES: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
+
+/// The libraries that `ldconfig` knows. Their paths are among the strings of its cache.
+static CACHED: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let cache = std::fs::read("/etc/ld.so.cache").unwrap_or_default();
+    let paths = cache
+        .split(|&byte| byte == 0)
+        .filter(|text| text.starts_with(b"/"));
+    paths.map(|path| OsStr::from_bytes(path).into()).collect()
+});
+
+type Parsed<'file> = ElfFile64<'file, Endianness, &'file ReadCache<File>>;
+
+pub struct Binary {
+    pub path: PathBuf,
+    pub architecture: Architecture,
+    /// The names of the libraries that it needs.
+    pub needed: Vec<String>,
+    /// Searched first, also for the libraries' own needs.
+    rpath: Vec<PathBuf>,
+    /// Searched after `LD_LIBRARY_PATH`.
+    runpath: Vec<PathBuf>,
+}
+
+fn inspect<T>(path: &Path, look: impl FnOnce(&Parsed) -> Option<T>) -> Option<T> {
+    let file = ReadCache::new(File::open(path).ok()?);
+    look(&Parsed::parse(&file).ok()?)
+}
+
+impl Binary {
+    /// Gives `None` for a script, and for anything else that is not 64-bit ELF.
+    pub fn read(path: &Path) -> Option<Self> {
+        inspect(path, |file| {
+            let mut binary = Self {
+                path: path.to_owned(),
+                architecture: file.architecture(),
+                needed: Vec::new(),
+                rpath: Vec::new(),
+                runpath: Vec::new(),
+            };
+            let (endian, sections) = (file.endian(), file.elf_section_table());
+            let Some((entries, link)) = sections.dynamic(endian, file.data()).ok()? else {
+                return Some(binary);
+            };
+            let strings = sections.strings(endian, file.data(), link).ok()?;
+            for entry in entries {
+                let text = || {
+                    Some(String::from_utf8_lossy(
+                        strings.get(entry.val32(endian)?).ok()?,
+                    ))
+                };
+                match entry.tag32(endian).unwrap_or(elf::DT_NULL) {
+                    elf::DT_NEEDED => binary.needed.push(text()?.into_owned()),
+                    elf::DT_RPATH => binary.rpath = directories(&text()?, path),
+                    elf::DT_RUNPATH => binary.runpath = directories(&text()?, path),
+                    _ => {}
+                }
+            }
+            Some(binary)
+        })
+    }
+
+    /// The symbols that it expects from libraries, or copies from them.
+    pub fn imports(&self) -> Vec<String> {
+        let names = inspect(&self.path, |file| {
+            let undefined = file.dynamic_symbols().filter(ObjectSymbol::is_undefined);
+            Some(
+                undefined
+                    .filter_map(|symbol| Some(symbol.name().ok()?.to_owned()))
+                    .collect(),
+            )
+        });
+        names.unwrap_or_default()
+    }
+
+    pub fn defines_any(&self, names: &[&str]) -> bool {
+        let found = inspect(&self.path, |file| {
+            let mut defined = file
+                .symbols()
+                .chain(file.dynamic_symbols())
+                .filter(ObjectSymbol::is_definition);
+            Some(defined.any(|symbol| symbol.name().is_ok_and(|name| names.contains(&name))))
+        });
+        found == Some(true)
+    }
+
+    /// Whether any of `texts` is among its constants.
+    pub fn mentions_any(&self, texts: &[&str]) -> bool {
+        let found = inspect(&self.path, |file| {
+            let constants = String::from_utf8_lossy(file.section_by_name(".rodata")?.data().ok()?);
+            Some(texts.iter().any(|text| constants.contains(text)))
+        });
+        found == Some(true)
+    }
+
+    /// The oldest glibc that it loads with, as `[2, 34]`.
+    pub fn oldest_glibc(&self) -> Option<Vec<u32>> {
+        inspect(&self.path, |file| {
+            let endian = file.endian();
+            let (mut libraries, link) = file
+                .elf_section_table()
+                .gnu_verneed(endian, file.data())
+                .ok()??;
+            let strings = file
+                .elf_section_table()
+                .strings(endian, file.data(), link)
+                .ok()?;
+            let mut newest = None;
+            while let Some((_, mut versions)) = libraries.next().ok()? {
+                while let Some(needed) = versions.next().ok()? {
+                    let name = String::from_utf8_lossy(needed.name(endian, strings).ok()?);
+                    newest = newest.max(name.strip_prefix("GLIBC_").and_then(version));
+                }
+            }
+            newest
+        })
+    }
+
+    /// Finds the library `name` as the loader would for this binary.
+    pub fn locate(&self, name: &str, library_path: &[PathBuf]) -> Option<Self> {
+        let fits = |path: PathBuf| {
+            Self::read(&path).filter(|found| found.architecture == self.architecture)
+        };
+        if name.contains('/') {
+            return fits(name.into());
+        }
+        let rpath = if self.runpath.is_empty() {
+            &self.rpath[..]
+        } else {
+            &[]
+        };
+        let mut listed = rpath.iter().chain(library_path).chain(&self.runpath);
+        let mut found = listed
+            .find_map(|directory| fits(directory.join(name)))
+            .or_else(|| {
+                CACHED
+                    .iter()
+                    .filter(|path| path.ends_with(name))
+                    .cloned()
+                    .find_map(fits)
+            })
+            .or_else(|| {
+                DEFAULT_DIRECTORIES
+                    .iter()
+                    .find_map(|directory| fits(Path::new(directory).join(name)))
+            })?;
+        found.rpath.extend_from_slice(rpath);
+        Some(found)
+    }
+
+    /// This binary and the libraries that it loads, but not those that `skip` names or what only
+    /// they load.
+    pub fn with_libraries(
+        self,
+        library_path: &[PathBuf],
+        skip: impl Fn(&str) -> bool,
+    ) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        let mut all = Vec::new();
+        let mut queue = VecDeque::from([self]);
+        while let Some(binary) = queue.pop_front() {
+            let fresh = binary
+                .needed
+                .iter()
+                .filter(|name| !skip(name) && seen.insert((*name).clone()));
+            queue.extend(fresh.filter_map(|name| binary.locate(name, library_path)));
+            all.push(binary);
+        }
+        all
+    }
+}
+
+/// Parses `2.17`.
+pub fn version(text: &str) -> Option<Vec<u32>> {
+    text.split('.').map(|number| number.parse().ok()).collect()
+}
+
+fn directories(list: &str, binary: &Path) -> Vec<PathBuf> {
+    let real = binary.canonicalize().unwrap_or_default();
+    let origin = real.parent().unwrap_or(&real).to_string_lossy();
+    let expand = |entry: &str| {
+        entry
+            .replace("${ORIGIN}", &origin)
+            .replace("$ORIGIN", &origin)
+    };
+    list.split(':').map(|entry| expand(entry).into()).collect()
+}

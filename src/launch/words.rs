@@ -1,0 +1,97 @@
+//! Turning values into words, for people and for shells.
+
+use std::io;
+
+/// An error's description, without Rust's "(os error 2)".
+pub fn reason(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or(&text).to_owned()
+}
+
+/// "rank 3", or "ranks 0-2, 5". The ranks are in order.
+pub fn ranks(ranks: &[usize]) -> String {
+    let runs: Vec<_> = ranks
+        .chunk_by(|a, b| a + 1 == *b)
+        .map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        })
+        .collect();
+    let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+    format!("{noun} {}", runs.join(", "))
+}
+
+/// The distinct names in order, shortened if there are many.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 4;
+    let mut seen = std::collections::HashSet::new();
+    let names: Vec<_> = names
+        .into_iter()
+        .filter(|&name| seen.insert(name))
+        .collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..SHOWN].join(", ")),
+    }
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = candidates
+        .into_iter()
+        .map(|candidate| (strsim::damerau_levenshtein(word, candidate), candidate));
+    let (distance, best) = scored.min_by_key(|&(distance, _)| distance)?;
+    (distance <= word.len().div_ceil(3)).then_some(best)
+}
+
+/// One word of shell that stands for `text`, whatever it holds.
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// "SIGSEGV (segmentation fault)".
+pub fn signal(number: i32) -> String {
+    let name = match number {
+        libc::SIGHUP => "SIGHUP (hang-up)",
+        libc::SIGINT => "SIGINT (interrupt)",
+        libc::SIGQUIT => "SIGQUIT (quit)",
+        libc::SIGILL => "SIGILL (illegal instruction)",
+        libc::SIGTRAP => "SIGTRAP (breakpoint)",
+        libc::SIGABRT => "SIGABRT (abort)",
+        libc::SIGBUS => "SIGBUS (bus error)",
+        libc::SIGFPE => "SIGFPE (arithmetic error)",
+        libc::SIGKILL => "SIGKILL (kill)",
+        libc::SIGUSR1 => "SIGUSR1",
+        libc::SIGSEGV => "SIGSEGV (segmentation fault)",
+        libc::SIGUSR2 => "SIGUSR2",
+        libc::SIGPIPE => "SIGPIPE (broken pipe)",
+        libc::SIGALRM => "SIGALRM (alarm)",
+        libc::SIGTERM => "SIGTERM (terminate)",
+        libc::SIGXCPU => "SIGXCPU (CPU time limit)",
+        libc::SIGXFSZ => "SIGXFSZ (file size limit)",
+        libc::SIGSYS => "SIGSYS (forbidden system call)",
+        _ => return format!("signal {number}"),
+    };
+    name.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_fold_into_runs() {
+        assert_eq!(ranks(&[3]), "rank 3");
+        assert_eq!(ranks(&[0, 1, 2, 5, 7, 8]), "ranks 0-2, 5, 7-8");
+    }
+
+    #[test]
+    fn a_shell_reads_back_what_was_quoted() {
+        let text = "a b'c\"$(echo x)`y`;\\*";
+        let script = format!("printf %s {}", shell_quoted(text));
+        let output = std::process::Command::new("sh")
+            .args(["-c", &script])
+            .output();
+        assert_eq!(output.unwrap().stdout, text.as_bytes());
+    }
+}
