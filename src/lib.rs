@@ -35,6 +35,9 @@ pub mod model;
 #[cfg(feature = "library")]
 pub mod abi;
 
+#[cfg(feature = "library")]
+mod capi;
+
 // The tools.
 
 #[cfg(feature = "tools")]

@@ -27,15 +27,18 @@ pub fn is_threaded() -> bool {
     THREADED.load(Relaxed)
 }
 
-/// Runs `work` with the lock held.
-pub fn held<T>(work: impl FnOnce() -> T) -> T {
-    let _restore = Restore(set_held(true));
-    work()
+/// Takes the lock, unless this thread has it, until the result is dropped.
+pub fn hold() -> Held {
+    Held {
+        before: set_held(true),
+    }
 }
 
 /// Runs `work` with the lock let go. It must not touch the library's state except by calling MPI.
 pub fn released<T>(work: impl FnOnce() -> T) -> T {
-    let _restore = Restore(set_held(false));
+    let _restore = Held {
+        before: set_held(false),
+    };
     work()
 }
 
@@ -59,10 +62,13 @@ fn set_held(wanted: bool) -> bool {
     before
 }
 
-struct Restore(bool);
+/// Puts the lock back as it was.
+pub struct Held {
+    before: bool,
+}
 
-impl Drop for Restore {
+impl Drop for Held {
     fn drop(&mut self) {
-        set_held(self.0);
+        set_held(self.before);
     }
 }

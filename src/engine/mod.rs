@@ -163,6 +163,15 @@ impl Engine {
             .start(State::Running)
     }
 
+    /// An operation that has already ended.
+    pub fn completed(&self, outcome: Outcome) -> Operation {
+        self.core
+            .borrow_mut()
+            .protocol
+            .operations
+            .start(State::Done(outcome))
+    }
+
     pub fn complete(&self, operation: Operation, outcome: Outcome) {
         self.note_activity();
         self.core

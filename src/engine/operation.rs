@@ -37,6 +37,12 @@ impl Status {
         bytes: 0,
         cancelled: false,
     };
+    /// The source of a receive from `MPI_PROC_NULL`.
+    pub const NO_PROCESS: u32 = ANY - 1;
+    pub const FROM_NO_PROCESS: Self = Self {
+        source: Self::NO_PROCESS,
+        ..Self::EMPTY
+    };
     pub const CANCELLED: Self = Self {
         cancelled: true,
         ..Self::EMPTY

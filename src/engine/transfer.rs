@@ -44,16 +44,17 @@ impl Engine {
         core.start_send(to, envelope, data, mode)
     }
 
+    /// Waits for a send, which has usually finished as it started.
     #[inline]
-    pub fn send(&self, to: WorldRank, envelope: Envelope, data: &Buffer, mode: SendMode) {
-        match self.start_send(to, envelope, data, mode) {
+    pub fn finish_send(&self, send: Operation) {
+        match send {
             Operation::DONE => self.note_shortcut(),
-            send => self.finish_send(send),
+            _ => self.wait_for_send(send),
         }
     }
 
     #[inline(never)]
-    fn finish_send(&self, send: Operation) {
+    fn wait_for_send(&self, send: Operation) {
         self.wait(send);
     }
 
@@ -68,13 +69,13 @@ impl Engine {
 
     /// Receives a message. `from` is the pattern's source as a world rank, if it names one.
     #[inline]
-    pub fn receive(&self, pattern: Pattern, from: Option<WorldRank>, buffer: Buffer) -> Outcome {
-        match from.and_then(|from| self.receive_directly(&pattern, from, &buffer)) {
+    pub fn receive(&self, pattern: Pattern, from: Option<WorldRank>, buffer: &Buffer) -> Outcome {
+        match from.and_then(|from| self.receive_directly(&pattern, from, buffer)) {
             Some(outcome) => {
                 self.note_shortcut();
                 outcome
             }
-            None => self.receive_by_posting(pattern, buffer),
+            None => self.receive_by_posting(pattern, buffer.clone()),
         }
     }
 

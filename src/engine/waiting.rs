@@ -88,6 +88,17 @@ impl Engine {
         }
     }
 
+    /// Asks `ready` for a value without waiting, but with progress if it has none at first.
+    #[inline]
+    pub fn test<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+        if let Some(value) = ready() {
+            self.note_shortcut();
+            return Some(value);
+        }
+        self.poll();
+        ready()
+    }
+
     /// Makes progress once, for a call that must not wait. A loop of such calls yields too.
     pub fn poll(&self) {
         let activity = self.activity.get();

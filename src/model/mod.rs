@@ -6,6 +6,7 @@ pub mod errhandler;
 pub mod group;
 pub mod info;
 pub mod op;
+pub mod partitioned;
 pub mod send_buffer;
 pub mod topology;
 pub mod user_errors;

@@ -3,8 +3,9 @@
 //! Messages are copied to the heap and only counted against that room, so it cannot fragment.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
-use crate::engine::{Engine, Operation};
+use crate::engine::{Engine, Operation, until};
 use crate::error::Result;
 
 #[derive(Clone, Copy)]
@@ -14,11 +15,18 @@ pub struct Attachment {
     pub capacity: Option<usize>,
 }
 
+struct Held {
+    send: Operation,
+    length: usize,
+    number: u64,
+}
+
 #[derive(Default)]
 pub struct SendBuffer {
     pub attachment: Cell<Option<Attachment>>,
-    /// The sends that may still need their copies, each with its length.
-    sends: RefCell<Vec<(Operation, usize)>>,
+    /// The messages that may still need their copies, oldest first.
+    held: RefCell<Vec<Held>>,
+    sent: Cell<u64>,
     used: Cell<usize>,
 }
 
@@ -39,7 +47,7 @@ impl SendBuffer {
         let capacity = capacity.unwrap_or(usize::MAX);
         let fits = || length <= capacity - self.used.get();
         // Looking whenever the list doubles keeps it short at a constant cost for each send.
-        if !fits() || self.sends.borrow().len().is_power_of_two() {
+        if !fits() || self.held.borrow().len().is_power_of_two() {
             engine.progress();
             self.reclaim(engine);
         }
@@ -53,34 +61,37 @@ impl SendBuffer {
         }
         let send = start();
         if send != Operation::DONE {
-            self.sends.borrow_mut().push((send, length));
+            let number = self.sent.replace(self.sent.get() + 1);
+            self.held.borrow_mut().push(Held {
+                send,
+                length,
+                number,
+            });
             self.used.set(self.used.get() + length);
         }
         Ok(())
     }
 
-    /// Hands over the sends so far, for the caller to wait for and then [`release`](Self::release).
-    pub fn take_sends(&self) -> Vec<(Operation, usize)> {
-        self.sends.take()
-    }
-
-    pub fn release(&self, length: usize) {
-        self.used.set(self.used.get() - length);
-    }
-
-    /// Whether every message has left.
-    pub fn is_drained(&self, engine: &Engine) -> bool {
-        self.reclaim(engine);
-        self.used.get() == 0
+    /// Ends when the messages that are here now have left, whatever is sent meanwhile.
+    pub fn flush(self: Rc<Self>, engine: Rc<Engine>) -> impl Future<Output = Result<()>> {
+        let sent_so_far = self.sent.get();
+        until(move || {
+            self.reclaim(&engine);
+            self.held
+                .borrow()
+                .first()
+                .is_none_or(|oldest| oldest.number >= sent_so_far)
+                .then_some(Ok(()))
+        })
     }
 
     fn reclaim(&self, engine: &Engine) {
-        let still_held = |&(send, length): &(Operation, usize)| {
-            engine
-                .collect(send)
-                .inspect(|_| self.release(length))
-                .is_none()
-        };
-        self.sends.borrow_mut().retain(still_held);
+        self.held.borrow_mut().retain(|message| {
+            let has_left = engine.collect(message.send).is_some();
+            if has_left {
+                self.used.set(self.used.get() - message.length);
+            }
+            !has_left
+        });
     }
 }

@@ -1,0 +1,226 @@
+//! Starting and ending MPI.
+
+use std::cell::{Cell, OnceCell};
+use std::ffi::{c_char, c_int};
+use std::rc::Rc;
+
+use rustix::thread::{Pid, gettid};
+
+use super::call::set_open;
+use super::{Mpi, Out};
+use crate::abi::{self, Handle, MPI_Comm};
+use crate::bootstrap::Job;
+use crate::control::{self, Report};
+use crate::engine::{Engine, lock};
+use crate::error::Result;
+use crate::model::comm::Comm;
+use crate::{sys, transport};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Before,
+    Running,
+    Ended,
+}
+
+#[derive(Default)]
+pub struct Lifecycle {
+    /// That of the job, which sessions can also start.
+    engine: Cell<Phase>,
+    /// That of `MPI_Init` and `MPI_Finalize`.
+    world: Cell<Phase>,
+    pub job: OnceCell<Job>,
+    thread_level: Cell<c_int>,
+    main_thread: Cell<Option<Pid>>,
+}
+
+impl Lifecycle {
+    pub fn check_running(&self) -> Result<()> {
+        match self.engine.get() {
+            Phase::Before => Err(error!(Other, "called before MPI_Init; call that first")),
+            Phase::Running => Ok(()),
+            Phase::Ended => Err(error!(
+                Other,
+                "called after MPI_Finalize, which must come last"
+            )),
+        }
+    }
+}
+
+impl Mpi {
+    /// Joins the job, unless that has been done.
+    pub fn start(&self, thread_level: c_int) -> Result<()> {
+        if self.lifecycle.engine.get() == Phase::Before {
+            self.join_job()?;
+        }
+        self.lifecycle.check_running()?;
+        if thread_level == abi::MPI_THREAD_MULTIPLE {
+            lock::expect_threads();
+        }
+        set_open(!lock::is_threaded());
+        Ok(())
+    }
+
+    fn join_job(&self) -> Result<()> {
+        if let Some(complaint) = abi::mismatch() {
+            control::fail(1, complaint);
+        }
+        control::report(Report::Initialized);
+        let job = Job::join()?;
+        let job = self.lifecycle.job.get_or_init(|| job);
+        let engine = Engine::new(transport::connect(job)?, job.hosts.clone(), is_crowded(job));
+        let engine = self.engine.get_or_init(|| Rc::new(engine));
+        for comm in [Comm::world(engine), Comm::only_self(engine)] {
+            let errors = comm.errors.clone();
+            errors.index.set(self.comms.insert(Rc::new(comm))?.index());
+        }
+        self.lifecycle.engine.set(Phase::Running);
+        Ok(())
+    }
+
+    /// Leaves the job, once every rank is ready to.
+    pub fn stop(&self) -> Result<()> {
+        let world = self.comm(abi::MPI_COMM_WORLD)?;
+        self.engine().shut_down(farewell(&world))?;
+        self.lifecycle.engine.set(Phase::Ended);
+        set_open(false);
+        control::report(Report::Finalized);
+        self.lifecycle.job.get().map_or(Ok(()), Job::finalize)
+    }
+
+    /// Ends every rank because of an error.
+    pub fn end_job(&self, code: c_int, message: String) -> ! {
+        let status = control::abort_status(code).max(1);
+        self.leave(status, Report::Fatal { status, message })
+    }
+
+    fn leave(&self, status: c_int, last_words: Report) -> ! {
+        sys::flush_c_streams();
+        control::report(last_words);
+        if self.lifecycle.engine.get() != Phase::Ended
+            && let Some(job) = self.lifecycle.job.get()
+        {
+            job.abort(status);
+        }
+        sys::exit_now(status)
+    }
+}
+
+/// A dissemination barrier.
+async fn farewell(world: &Comm) -> Result<()> {
+    use crate::{datatype::Buffer, model::comm::Lane};
+    let (rank, size) = (world.rank(), world.size());
+    for distance in (0..)
+        .map(|round| 1 << round)
+        .take_while(|&distance| distance < size)
+    {
+        let sent = world.send(
+            Lane::Construction,
+            (rank + distance) % size,
+            1 << 31,
+            &Buffer::empty(),
+        );
+        world
+            .receive(
+                Lane::Construction,
+                (rank + size - distance) % size,
+                1 << 31,
+                Buffer::empty(),
+            )
+            .await?;
+        sent.await?;
+    }
+    Ok(())
+}
+
+/// `mpirun` knows best, since it may have bound this rank to one core of many.
+fn is_crowded(job: &Job) -> bool {
+    let neighbours = job
+        .hosts
+        .iter()
+        .filter(|&&host| host == job.hosts[job.rank]);
+    match std::env::var("SHIMPI_CROWDED") {
+        Ok(crowded) => crowded == "1",
+        Err(_) => neighbours.count() > sys::usable_cores(),
+    }
+}
+
+pub fn check_thread_level(level: c_int) -> Result<c_int> {
+    use abi::{MPI_THREAD_FUNNELED, MPI_THREAD_MULTIPLE, MPI_THREAD_SERIALIZED, MPI_THREAD_SINGLE};
+    match level {
+        MPI_THREAD_SINGLE | MPI_THREAD_FUNNELED | MPI_THREAD_SERIALIZED | MPI_THREAD_MULTIPLE => {
+            Ok(level)
+        }
+        _ => Err(error!(
+            Arg,
+            "the thread level is {level}, but must be one of the MPI_THREAD_ constants"
+        )),
+    }
+}
+
+fn initialize(mpi: &Mpi, thread_level: c_int) -> Result<()> {
+    let lifecycle = &mpi.lifecycle;
+    if lifecycle.world.get() != Phase::Before {
+        return Err(error!(
+            Other,
+            "MPI was initialised before, and a process can do that only once"
+        ));
+    }
+    mpi.start(thread_level)?;
+    lifecycle.world.set(Phase::Running);
+    lifecycle.thread_level.set(thread_level);
+    lifecycle.main_thread.set(Some(gettid()));
+    Ok(())
+}
+
+pub fn MPI_Init(mpi: &Mpi, _argc: Out<c_int>, _argv: Out<*mut *mut c_char>) -> Result<()> {
+    initialize(mpi, abi::MPI_THREAD_SINGLE)
+}
+
+pub fn MPI_Init_thread(
+    mpi: &Mpi,
+    _argc: Out<c_int>,
+    _argv: Out<*mut *mut c_char>,
+    required: c_int,
+    provided: Out<c_int>,
+) -> Result<()> {
+    provided.set(check_thread_level(required)?)?;
+    initialize(mpi, required)
+}
+
+pub fn MPI_Finalize(mpi: &Mpi) -> Result<()> {
+    if mpi.lifecycle.world.get() != Phase::Running {
+        return Err(error!(
+            Other,
+            "each call of it needs a call of MPI_Init before it"
+        ));
+    }
+    mpi.stop()?;
+    mpi.lifecycle.world.set(Phase::Ended);
+    Ok(())
+}
+
+pub fn MPI_Initialized(mpi: &Mpi, flag: Out<c_int>) -> Result<()> {
+    flag.set_flag(mpi.lifecycle.world.get() != Phase::Before)
+}
+
+pub fn MPI_Finalized(mpi: &Mpi, flag: Out<c_int>) -> Result<()> {
+    flag.set_flag(mpi.lifecycle.world.get() == Phase::Ended)
+}
+
+pub fn MPI_Query_thread(mpi: &Mpi, provided: Out<c_int>) -> Result<()> {
+    provided.set(mpi.lifecycle.thread_level.get())
+}
+
+pub fn MPI_Is_thread_main(mpi: &Mpi, flag: Out<c_int>) -> Result<()> {
+    flag.set_flag(mpi.lifecycle.main_thread.get() == Some(gettid()))
+}
+
+/// Ends the whole job, whichever communicator is named, as the standard allows.
+pub fn MPI_Abort(mpi: &Mpi, _comm: MPI_Comm, errorcode: c_int) -> Result<()> {
+    mpi.leave(
+        control::abort_status(errorcode),
+        Report::Abort { code: errorcode },
+    )
+}

@@ -1,0 +1,150 @@
+//! Looking at a message before receiving it. A matched probe also claims it for this thread.
+
+use std::ffi::c_int;
+use std::rc::Rc;
+
+use super::envelope::Source;
+use super::{Address, Count, Mpi, Out};
+use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Message, MPI_Request, MPI_Status};
+use crate::datatype::Buffer;
+use crate::engine::{Message, Operation, Outcome, Status};
+use crate::error::Result;
+use crate::model::errhandler::ErrorScope;
+
+/// What an `MPI_Message` stands for.
+pub struct Claimed {
+    message: Message,
+    errors: Rc<ErrorScope>,
+}
+
+fn look(mpi: &Mpi, source: Option<Source>) -> Option<Status> {
+    source.map_or(Some(Status::FROM_NO_PROCESS), |source| {
+        mpi.engine().probe(&source.pattern)
+    })
+}
+
+/// Claims the message that `look` has just seen.
+fn claim(mpi: &Mpi, source: Option<Source>, errors: &Rc<ErrorScope>) -> Result<MPI_Message> {
+    match source.and_then(|source| mpi.engine().claim(&source.pattern)) {
+        Some(message) => mpi.messages.insert(Some(Claimed {
+            message,
+            errors: errors.clone(),
+        })),
+        None => Ok(abi::MPI_MESSAGE_NO_PROC),
+    }
+}
+
+pub fn MPI_Probe(
+    mpi: &Mpi,
+    source: c_int,
+    tag: c_int,
+    comm: MPI_Comm,
+    status: Out<MPI_Status>,
+) -> Result<()> {
+    let source = Source::decode(&*mpi.comm(comm)?, source, tag)?;
+    status.set_status(&mpi.engine().wait_for(|| look(mpi, source)))
+}
+
+pub fn MPI_Iprobe(
+    mpi: &Mpi,
+    source: c_int,
+    tag: c_int,
+    comm: MPI_Comm,
+    flag: Out<c_int>,
+    status: Out<MPI_Status>,
+) -> Result<()> {
+    let source = Source::decode(&*mpi.comm(comm)?, source, tag)?;
+    let found = mpi.engine().test(|| look(mpi, source));
+    flag.set_flag(found.is_some())?;
+    found.map_or(Ok(()), |found| status.set_status(&found))
+}
+
+pub fn MPI_Mprobe(
+    mpi: &Mpi,
+    source: c_int,
+    tag: c_int,
+    comm: MPI_Comm,
+    message: Out<MPI_Message>,
+    status: Out<MPI_Status>,
+) -> Result<()> {
+    let comm = mpi.comm(comm)?;
+    let source = Source::decode(&comm, source, tag)?;
+    message.check()?;
+    status.set_status(&mpi.engine().wait_for(|| look(mpi, source)))?;
+    message.set(claim(mpi, source, &comm.errors)?)
+}
+
+pub fn MPI_Improbe(
+    mpi: &Mpi,
+    source: c_int,
+    tag: c_int,
+    comm: MPI_Comm,
+    flag: Out<c_int>,
+    message: Out<MPI_Message>,
+    status: Out<MPI_Status>,
+) -> Result<()> {
+    let comm = mpi.comm(comm)?;
+    let source = Source::decode(&comm, source, tag)?;
+    message.check()?;
+    let found = mpi.engine().test(|| look(mpi, source));
+    flag.set_flag(found.is_some())?;
+    let Some(found) = found else {
+        return message.set(abi::MPI_MESSAGE_NULL);
+    };
+    status.set_status(&found)?;
+    message.set(claim(mpi, source, &comm.errors)?)
+}
+
+/// Where the errors of receiving `message` go.
+fn scope_of(mpi: &Mpi, message: Out<MPI_Message>) -> Result<Rc<ErrorScope>> {
+    let scope = |claimed: &mut Option<Claimed>| Some(claimed.as_ref()?.errors.clone());
+    match mpi.messages.with(message.get()?, scope)? {
+        Some(errors) => Ok(errors),
+        None => Ok(mpi.comm(abi::MPI_COMM_SELF)?.errors.clone()),
+    }
+}
+
+fn start_receive(mpi: &Mpi, message: Out<MPI_Message>, buffer: Buffer) -> Result<Operation> {
+    let claimed = match message.get()? {
+        handle if handle == abi::MPI_MESSAGE_NO_PROC => None,
+        handle => mpi.messages.remove(handle)?,
+    };
+    message.set(abi::MPI_MESSAGE_NULL)?;
+    Ok(match claimed {
+        Some(claimed) => mpi.engine().start_receive_of(claimed.message, buffer),
+        None => mpi
+            .engine()
+            .completed(Outcome::success(Status::FROM_NO_PROCESS)),
+    })
+}
+
+pub fn MPI_Mrecv(
+    mpi: &Mpi,
+    buf: Address,
+    count: impl Count,
+    datatype: MPI_Datatype,
+    message: Out<MPI_Message>,
+    status: Out<MPI_Status>,
+) -> Result<()> {
+    let errors = scope_of(mpi, message)?;
+    let receive = || {
+        status.check_status()?;
+        let receive = start_receive(mpi, message, mpi.buffer(buf, count, datatype)?)?;
+        status.set_outcome(mpi.engine().wait(receive))
+    };
+    receive().map_err(|error| mpi.blame(&errors, error))
+}
+
+pub fn MPI_Imrecv(
+    mpi: &Mpi,
+    buf: Address,
+    count: impl Count,
+    datatype: MPI_Datatype,
+    message: Out<MPI_Message>,
+    request: Out<MPI_Request>,
+) -> Result<()> {
+    let errors = scope_of(mpi, message)?;
+    let start = || start_receive(mpi, message, mpi.buffer(buf, count, datatype)?);
+    mpi.start_request(request, &errors, start)
+        .map_err(|error| mpi.blame(&errors, error))
+}

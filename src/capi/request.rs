@@ -1,0 +1,196 @@
+//! Requests: making, starting, cancelling and freeing them.
+
+use std::ffi::c_int;
+use std::rc::Rc;
+
+use super::generalized::Generalized;
+use super::{Count, Mpi, Out};
+use crate::abi::{self, MPI_Request, MPI_Status};
+use crate::engine::Operation;
+use crate::error::Result;
+use crate::model::errhandler::ErrorScope;
+use crate::model::partitioned::Partitioned;
+
+pub struct Request {
+    /// `None` while a persistent request is inactive.
+    pub operation: Option<Operation>,
+    pub errors: Rc<ErrorScope>,
+    pub kind: Kind,
+}
+
+type Start = dyn Fn(&Mpi) -> Result<Operation>;
+
+#[derive(Clone)]
+pub enum Kind {
+    Once,
+    Persistent(Rc<Start>),
+    Partitioned(Rc<Partitioned>),
+    Generalized(Rc<Generalized>),
+}
+
+impl Mpi {
+    /// Calls `start`, and gives the program a request for the operation that it returns.
+    #[inline(always)]
+    pub fn start_request(
+        &self,
+        request: Out<MPI_Request>,
+        errors: &Rc<ErrorScope>,
+        start: impl FnOnce() -> Result<Operation>,
+    ) -> Result<()> {
+        request.check()?;
+        self.new_request(request, errors, Some(start()?), Kind::Once)
+    }
+
+    /// Gives the program a request for which each `MPI_Start` calls `start`.
+    pub fn persistent_request(
+        &self,
+        request: Out<MPI_Request>,
+        errors: &Rc<ErrorScope>,
+        start: impl Fn(&Mpi) -> Result<Operation> + 'static,
+    ) -> Result<()> {
+        self.new_request(request, errors, None, Kind::Persistent(Rc::new(start)))
+    }
+
+    #[inline(always)]
+    pub fn new_request(
+        &self,
+        request: Out<MPI_Request>,
+        errors: &Rc<ErrorScope>,
+        operation: Option<Operation>,
+        kind: Kind,
+    ) -> Result<()> {
+        request.check()?;
+        request.set(self.requests.insert(Request {
+            operation,
+            errors: errors.clone(),
+            kind,
+        })?)
+    }
+
+    /// What `request` waits for, unless it is null or inactive.
+    #[inline]
+    pub fn operation_of(&self, request: MPI_Request) -> Result<Option<Operation>> {
+        if request == abi::MPI_REQUEST_NULL {
+            return Ok(None);
+        }
+        self.requests.with(request, |request| request.operation)
+    }
+
+    /// Ends a request whose operation is done: a persistent one becomes inactive, any other null.
+    #[inline]
+    pub fn end_request(&self, request: Out<MPI_Request>, status: Out<MPI_Status>) -> Result<()> {
+        let handle = request.get()?;
+        let (operation, persists) = self.requests.with(handle, |request| {
+            (
+                request.operation.take(),
+                matches!(request.kind, Kind::Persistent(_) | Kind::Partitioned(_)),
+            )
+        })?;
+        let Some(outcome) = operation.and_then(|operation| self.engine().collect(operation)) else {
+            return Err(error!(
+                Request,
+                "request {handle:?} is completed twice at once"
+            ));
+        };
+        if persists {
+            return self.for_request(handle, status.set_outcome(outcome));
+        }
+        let Request { errors, kind, .. } = self.requests.remove(handle)?;
+        request.set(abi::MPI_REQUEST_NULL)?;
+        let result = match kind {
+            Kind::Generalized(callbacks) => callbacks.end(status),
+            _ => status.set_outcome(outcome),
+        };
+        result.map_err(|error| self.blame(&errors, error))
+    }
+
+    /// Reports on a request whose operation is done, and leaves it as it is.
+    pub fn inspect_request(&self, request: MPI_Request, status: Out<MPI_Status>) -> Result<()> {
+        let result = match self.request_parts(request)? {
+            (_, Kind::Generalized(callbacks)) => callbacks.query(status),
+            (operation, _) => {
+                match operation.and_then(|operation| self.engine().outcome(operation)) {
+                    Some(outcome) => status.set_outcome(outcome),
+                    None => status.set_empty(),
+                }
+            }
+        };
+        self.for_request(request, result)
+    }
+
+    pub fn request_parts(&self, request: MPI_Request) -> Result<(Option<Operation>, Kind)> {
+        self.requests
+            .with(request, |request| (request.operation, request.kind.clone()))
+    }
+
+    /// Sends any error in `result` to the handler of the object that `request` came from.
+    #[inline]
+    pub fn for_request<T>(&self, request: MPI_Request, result: Result<T>) -> Result<T> {
+        result.or_else(|error| {
+            Err(self
+                .requests
+                .with(request, |request| self.blame(&request.errors, error))?)
+        })
+    }
+}
+
+pub fn MPI_Start(mpi: &Mpi, request: Out<MPI_Request>) -> Result<()> {
+    let handle = request.get()?;
+    let started = match mpi.request_parts(handle)? {
+        (None, Kind::Persistent(start)) => start(mpi),
+        (None, Kind::Partitioned(transfer)) => Ok(transfer.start()),
+        (_, Kind::Persistent(_) | Kind::Partitioned(_)) => Err(error!(
+            Request,
+            "request {handle:?} is still active; complete it with MPI_Wait first"
+        )),
+        _ => Err(error!(
+            Request,
+            "request {handle:?} is not persistent; only those from calls such as MPI_Send_init can be started"
+        )),
+    };
+    let operation = mpi.for_request(handle, started)?;
+    mpi.requests
+        .with(handle, |request| request.operation = Some(operation))
+}
+
+pub fn MPI_Startall(mpi: &Mpi, count: c_int, requests: Out<MPI_Request>) -> Result<()> {
+    (0..count.checked("count")?).try_for_each(|index| MPI_Start(mpi, requests.at(index)))
+}
+
+pub fn MPI_Cancel(mpi: &Mpi, request: Out<MPI_Request>) -> Result<()> {
+    match mpi.request_parts(request.get()?)? {
+        (Some(operation), Kind::Generalized(callbacks)) => {
+            callbacks.cancel(mpi.engine().is_done(operation))?
+        }
+        (Some(operation), _) => mpi.engine().cancel(operation),
+        (None, _) => {}
+    }
+    Ok(())
+}
+
+/// An operation that is under way goes on to its end.
+pub fn MPI_Request_free(mpi: &Mpi, request: Out<MPI_Request>) -> Result<()> {
+    let handle = request.get()?;
+    let parts = mpi.request_parts(handle)?;
+    request.set(abi::MPI_REQUEST_NULL)?;
+    match parts {
+        (Some(operation), Kind::Generalized(callbacks)) if !mpi.engine().is_done(operation) => {
+            callbacks.abandon();
+            Ok(())
+        }
+        _ => free_request(mpi, handle),
+    }
+}
+
+pub fn free_request(mpi: &Mpi, handle: MPI_Request) -> Result<()> {
+    let Request {
+        operation, kind, ..
+    } = mpi.requests.remove(handle)?;
+    if let Some(operation) = operation {
+        mpi.engine().detach(operation);
+    }
+    match kind {
+        Kind::Generalized(callbacks) => callbacks.free(),
+        _ => Ok(()),
+    }
+}

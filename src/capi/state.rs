@@ -1,0 +1,118 @@
+//! Everything that one process knows about MPI.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::ffi::c_int;
+use std::rc::Rc;
+
+use super::lifecycle::Lifecycle;
+use super::probe::Claimed;
+use super::request::Request;
+use super::table::Table;
+use super::{Address, Count};
+use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Message, MPI_Op, MPI_Request};
+use crate::datatype::{Buffer, Datatype, Predefined, PredefinedOp};
+use crate::engine::Engine;
+use crate::error::{Class, Error, Result};
+use crate::model::comm::Comm;
+use crate::model::errhandler::ErrorScope;
+use crate::model::op::Op;
+use crate::model::send_buffer::SendBuffer;
+
+/// It exists from the first call on, since some objects can be made before `MPI_Init`.
+pub struct Mpi {
+    pub lifecycle: Lifecycle,
+    pub engine: OnceCell<Rc<Engine>>,
+    pub comms: Table<MPI_Comm, Rc<Comm>>,
+    pub datatypes: Table<MPI_Datatype, Rc<Datatype>>,
+    pub ops: Table<MPI_Op, Op>,
+    pub requests: Table<MPI_Request, Request>,
+    /// The first entry stands for `MPI_MESSAGE_NO_PROC`.
+    pub messages: Table<MPI_Message, Option<Claimed>>,
+    pub send_buffer: Rc<SendBuffer>,
+    /// How many have been made, which gives each its own channel.
+    pub partitioned_sends: Cell<u32>,
+    /// The object that the error on its way up belongs to, if not to the call's own argument.
+    pub blamed: Cell<Option<Rc<ErrorScope>>>,
+    /// The latest error returned with each code, in full, for `MPI_Error_string`.
+    pub latest_errors: RefCell<HashMap<c_int, String>>,
+}
+
+impl Mpi {
+    pub fn new() -> Self {
+        let datatypes = Predefined::ALL
+            .iter()
+            .map(|&basic| Datatype::predefined(basic));
+        let ops = PredefinedOp::ALL.iter().map(|&op| Op::Predefined(op));
+        Self {
+            lifecycle: Lifecycle::default(),
+            engine: OnceCell::new(),
+            comms: Table::new(Class::Comm, "communicator", []),
+            datatypes: Table::new(Class::Type, "datatype", datatypes),
+            ops: Table::new(Class::Op, "operation", ops),
+            requests: Table::new(Class::Request, "request", []),
+            messages: Table::new(Class::Request, "message", [None]),
+            send_buffer: Rc::default(),
+            partitioned_sends: Cell::new(0),
+            blamed: Cell::new(None),
+            latest_errors: RefCell::default(),
+        }
+    }
+
+    #[inline]
+    pub fn engine(&self) -> &Rc<Engine> {
+        self.engine
+            .get()
+            .expect("only calls made after MPI_Init use the engine")
+    }
+
+    #[inline(always)]
+    pub fn comm(&self, comm: MPI_Comm) -> Result<Rc<Comm>> {
+        self.comms.get(comm)
+    }
+
+    /// A datatype that is fit to communicate with.
+    #[inline]
+    pub fn committed(&self, handle: MPI_Datatype) -> Result<Rc<Datatype>> {
+        let datatype = self.datatypes.get(handle)?;
+        if datatype.is_committed() {
+            Ok(datatype)
+        } else {
+            Err(uncommitted(&datatype))
+        }
+    }
+
+    /// The data that MPI's usual three arguments describe.
+    #[inline(always)]
+    pub fn buffer(
+        &self,
+        buf: Address,
+        count: impl Count,
+        datatype: MPI_Datatype,
+    ) -> Result<Buffer> {
+        let count = count.checked("count")?;
+        self.datatypes.with(
+            datatype,
+            #[inline(always)]
+            |datatype| match datatype.is_committed() {
+                true => buf.buffer(count, datatype),
+                false => Err(uncommitted(datatype)),
+            },
+        )?
+    }
+
+    /// Sends `error` to the handler of `scope`, instead of that of the call's own argument.
+    #[cold]
+    pub fn blame(&self, scope: &Rc<ErrorScope>, error: Error) -> Error {
+        self.blamed.set(Some(scope.clone()));
+        error
+    }
+}
+
+#[cold]
+fn uncommitted(datatype: &Datatype) -> Error {
+    error!(
+        Type,
+        "{datatype} is not committed; call MPI_Type_commit first"
+    )
+}

@@ -1,0 +1,88 @@
+//! The objects of one kind that a program holds handles to.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use slab::Slab;
+
+use crate::abi::{Handle, MAX_HANDLES};
+use crate::error::{Class, Error, Result};
+
+pub struct Table<H, T> {
+    objects: RefCell<Slab<T>>,
+    /// What a bad handle raises, and what it should have named.
+    class: Class,
+    noun: &'static str,
+    handles: PhantomData<H>,
+}
+
+impl<H: Handle, T> Table<H, T> {
+    /// The `predefined` objects take the first indices, in the order that `abi` expects.
+    pub fn new(class: Class, noun: &'static str, predefined: impl IntoIterator<Item = T>) -> Self {
+        let objects = RefCell::new(predefined.into_iter().enumerate().collect());
+        Self {
+            objects,
+            class,
+            noun,
+            handles: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub fn insert(&self, object: T) -> Result<H> {
+        let mut objects = self.objects.borrow_mut();
+        if objects.len() >= MAX_HANDLES as usize {
+            return Err(self.full());
+        }
+        Ok(H::from_index(objects.insert(object) as u32))
+    }
+
+    /// Lends the object to `use_it`, which must not wait, call back, or use this table.
+    #[inline(always)]
+    pub fn with<R>(&self, handle: H, use_it: impl FnOnce(&mut T) -> R) -> Result<R> {
+        let mut objects = self.objects.borrow_mut();
+        match handle
+            .index()
+            .and_then(|index| objects.get_mut(index as usize))
+        {
+            Some(object) => Ok(use_it(object)),
+            None => Err(self.invalid(handle)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, handle: H) -> Result<T>
+    where
+        T: Clone,
+    {
+        self.with(handle, |object| object.clone())
+    }
+
+    #[inline]
+    pub fn remove(&self, handle: H) -> Result<T> {
+        let remove = |index| self.objects.borrow_mut().try_remove(index as usize);
+        handle
+            .index()
+            .and_then(remove)
+            .ok_or_else(|| self.invalid(handle))
+    }
+
+    #[cold]
+    fn invalid(&self, handle: H) -> Error {
+        let Self { class, noun, .. } = *self;
+        let complaint = match handle.index() {
+            _ if handle == H::null() => format!("the {noun} is {handle:?}, but must be a real one"),
+            Some(_) => format!("{noun} {handle:?} has been freed, or was never made"),
+            None => format!("{handle:?} is no {noun} handle; is the variable initialised?"),
+        };
+        Error::new(class, complaint)
+    }
+
+    #[cold]
+    fn full(&self) -> Error {
+        error!(
+            NoMem,
+            "{MAX_HANDLES} {} handles are in use; free some", self.noun
+        )
+    }
+}
