@@ -14,7 +14,8 @@ CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 
 OUT := $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-CARGO_FLAGS := --profile $(PROFILE) --no-default-features $(if $(TARGET),--target $(TARGET))
+CARGO_FLAGS := --profile $(PROFILE) --no-default-features \
+	$(if $(TARGET),--target $(TARGET) --config 'target.$(TARGET).linker="$(CC)"')
 SOURCES := Makefile Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 
 TOOLS := $(basename $(notdir $(wildcard src/bin/*.rs)))
@@ -25,22 +26,28 @@ LIBRARIES := $(foreach abi,$(ABIS),$(LIBRARIES.$(abi)))
 STAND_INS := libmpi_cxx.so.40 libmpichcxx.so.12 libmpicxx.so.12 libmpifort.so.12
 LIBRARIES += $(addprefix lib/shimpi/stand-ins/,$(STAND_INS))
 
-.PHONY: all run test test-full bench install generate clean
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+MAN := $(STAGE)/share/man/man1
+TEXTS := $(STAGE)/lib/pkgconfig/shimpi.pc $(STAGE)/share/modulefiles/shimpi \
+	$(MAN)/mpicc.1 $(MAN)/mpirun.1 $(MAN)/shimpi.1
+
+.PHONY: all run test test-full test-apps bench install uninstall dist generate clean
 .DELETE_ON_ERROR:
 # Every ABI's archive passes through one file name, and cargo uses all the cores anyway.
 .NOTPARALLEL:
 
-all: $(OUT)/tools.stamp $(addprefix $(OUT)/,$(notdir $(LIBRARIES)))
+all: $(OUT)/tools.stamp $(addprefix $(OUT)/,$(notdir $(LIBRARIES))) $(TEXTS)
 	@mkdir -p $(STAGE)/bin $(STAGE)/include $(STAGE)/lib/shimpi/stand-ins
 	@for tool in $(TOOLS); do install -C $(OUT)/tools/$$tool $(STAGE)/bin/ || exit; done
 	@for file in $(LIBRARIES); do install -C $(OUT)/$${file##*/} $(STAGE)/$$file || exit; done
 	@install -C -m 644 include/mpi.h $(STAGE)/include/
-	@ln -sf mpirun $(STAGE)/bin/mpiexec
-	@ln -sf mpicc $(STAGE)/bin/mpicxx
-	@ln -sf mpicc $(STAGE)/bin/mpic++
+	@$(call alias,mpirun,mpiexec); $(call alias,mpicc,mpicxx); $(call alias,mpicc,mpic++)
 	@ln -sf libmpi_abi.so.1 $(STAGE)/lib/libmpi_abi.so
 	@# Interpreters ask for this name first, and must not get the system's.
 	@$(if $(filter mpich,$(ABIS)),ln -sf libmpi.so.12 $(STAGE)/lib/shimpi/libmpi.so)
+
+alias = ln -sf $1 $(STAGE)/bin/$2 && ln -sf $1.1 $(MAN)/$2.1
 
 # The copies are safe from `cargo test`, which builds the tools with the library inside.
 $(OUT)/tools.stamp: $(SOURCES)
@@ -69,8 +76,7 @@ $(OUT)/libmpi.so.12 $(OUT)/libmpich.so.12: $(OUT)/libshimpi-mpich.a
 $(OUT)/libmpi.so.40: $(OUT)/libshimpi-openmpi.a
 	@$(LINK)
 $(addprefix $(OUT)/,$(STAND_INS)): src/abi/stand_in.c
-	@$(CC) -shared -fPIC -O -Wall -Wextra -o $@ -Wl,-soname,$(@F) $< $(LDFLAGS) \
-		-DSONAME='"$(@F)"' $(if $(findstring fort,$(@F)),-DFORTRAN)
+	@$(CC) -shared -fPIC -O -Wall -Wextra -o $@ -Wl,-soname,$(@F) $< $(LDFLAGS)
 
 run: all
 	@mkdir -p $(CARGO_TARGET_DIR)/examples
@@ -84,17 +90,45 @@ test: all
 test-full: all
 	TEST_LEVEL=full $(CARGO) test
 
+test-apps: all
+	TEST_LEVEL=ci $(CARGO) test --test system apps::
+
 # The driver only starts jobs, so it needs neither the library nor optimisation.
 bench: all
 	@$(CARGO) bench --quiet --profile dev --no-default-features --bench compare -- $(ONLY)
 
+FILL_IN = mkdir -p $(@D) && sed 's/@VERSION@/$(VERSION)/' $<
+
+$(STAGE)/lib/pkgconfig/shimpi.pc: packaging/shimpi.pc Cargo.toml
+	@$(FILL_IN) >$@
+$(STAGE)/share/modulefiles/shimpi: packaging/modulefile Cargo.toml
+	@$(FILL_IN) >$@
+$(MAN)/%.1: packaging/%.1 src/launch/help.txt Cargo.toml
+	@$(FILL_IN) | sed '/--help goes here/r src/launch/help.txt' >$@
+
+# The shell reads these from its environment, so a path may hold any character.
+install uninstall: export DESTINATION = $(DESTDIR)$(PREFIX)
+STAGED_FILES = $$(cd $(STAGE) && find bin include lib share ! -type d)
+
 install: all
-	mkdir -p "$(DESTDIR)$(PREFIX)"
-	cp -RP --remove-destination $(STAGE)/bin $(STAGE)/include $(STAGE)/lib "$(DESTDIR)$(PREFIX)/"
+	@umask 022; for file in $(STAGED_FILES); do \
+		mkdir -p "$$DESTINATION/$${file%/*}" && rm -f "$$DESTINATION/$$file" && \
+		cp -P $(STAGE)/$$file "$$DESTINATION/$$file" && \
+		{ [ -L $(STAGE)/$$file ] || chmod a+rX "$$DESTINATION/$$file"; } || exit; \
+	done
+	@echo "installed; put $$DESTINATION/bin on PATH"
+
+uninstall: all
+	@for file in $(STAGED_FILES); do rm -f "$$DESTINATION/$$file" || exit; done
+	@rm -df "$$DESTINATION/lib/shimpi/stand-ins" "$$DESTINATION/lib/shimpi"
+
+# For old systems, run this through scripts/with-toolchain.
+dist: all
+	scripts/package $(STAGE) dist
 
 # Rewrites what include/mpi.h and docs/coverage.md take from the tables in src/api.
 generate:
 	REGENERATE=1 $(CARGO) test --test system generated::
 
 clean:
-	rm -rf $(STAGE) $(CARGO_TARGET_DIR)
+	rm -rf dist $(STAGE) $(CARGO_TARGET_DIR)
