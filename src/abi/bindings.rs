@@ -89,6 +89,10 @@ mod mpich {
 
     variables! { c_int = 1; MPIR_fortran_true, MPII_F_TRUE }
     variables! { c_int = 0; MPIR_fortran_false, MPII_F_FALSE }
+    variables! { c_int = 0; MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE }
+    variables! { [c_int; 5] = [0; 5];
+        MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ,
+    }
     variables! { usize = 0;
         MPIR_F_MPI_BOTTOM, MPIR_F_MPI_BUFFER_AUTOMATIC, MPIR_F_MPI_IN_PLACE, MPIR_F_MPI_UNWEIGHTED,
         MPIR_F_MPI_WEIGHTS_EMPTY, MPI_F_ARGVS_NULL, MPI_F_ERRCODES_IGNORE,

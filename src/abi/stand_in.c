@@ -9,8 +9,8 @@
 
 static void refuse(void)
 {
-    fputs("shimpi: this program uses its MPI's C++ or Fortran bindings, and " SONAME
-          " is missing: install it, or use only the C API\n",
+    fputs("shimpi: this program uses Open MPI's C++ bindings (`MPI::`), and libmpi_cxx.so.40 is "
+          "missing: install it, or use only the C API\n",
           stderr);
     exit(1);
 }
@@ -21,8 +21,3 @@ REFUSE(_ZN3MPI4CommC2Ev);        /* MPI::Comm::Comm() */
 REFUSE(_ZN3MPI8Datatype4FreeEv); /* MPI::Datatype::Free() */
 REFUSE(_ZN3MPI3Win4FreeEv);      /* MPI::Win::Free() */
 REFUSE(ompi_mpi_cxx_op_intercept);
-
-#ifdef FORTRAN
-REFUSE(mpi_init_);
-REFUSE(mpi_init_thread_);
-#endif

@@ -8,34 +8,21 @@ use shimpi::api::{self, Abi, Constant, HANDLE_TYPES, Value};
 use crate::support::{Mpi, Peer, Run, Scratch, staged, tool};
 
 /// Constants of the peers that the library has no use for. One that ends in `_` is a prefix.
+#[rustfmt::skip]
 const NOT_SERVED: &[&str] = &[
     // Second names for constants that are in the table.
-    "MPI_LONG_LONG",
-    "MPI_C_COMPLEX",
-    "MPI_CXX_COMPLEX",
-    // Variables, which the test of exports covers.
-    "MPI_F_STATUS_IGNORE",
-    "MPI_F_STATUSES_IGNORE",
-    "MPI_F08_",
+    "MPI_LONG_LONG", "MPI_C_COMPLEX", "MPI_CXX_COMPLEX",
+    // Variables, which `check_exports` covers.
+    "MPI_F_STATUS_IGNORE", "MPI_F_STATUSES_IGNORE", "MPI_F08_",
     // Combiners that only Fortran's MPI-1 constructors return.
-    "MPI_COMBINER_HVECTOR_INTEGER",
-    "MPI_COMBINER_HINDEXED_INTEGER",
-    "MPI_COMBINER_STRUCT_INTEGER",
+    "MPI_COMBINER_HVECTOR_INTEGER", "MPI_COMBINER_HINDEXED_INTEGER", "MPI_COMBINER_STRUCT_INTEGER",
     // Fault tolerance, which is unsupported.
-    "MPI_FT",
-    "MPI_ERR_PROC_FAILED",
-    "MPI_ERR_PROC_FAILED_PENDING",
-    "MPI_ERR_REVOKED",
+    "MPI_FT", "MPI_ERR_PROC_FAILED", "MPI_ERR_PROC_FAILED_PENDING", "MPI_ERR_REVOKED",
     // Not values that a program passes or receives.
-    "MPI_SOURCE",
-    "MPI_TAG",
-    "MPI_ERROR",
-    "MPI_INCLUDED",
-    "MPI_H_ABI",
-    "MPI_PROTO_H_INCLUDED",
-    "MPI_AINT_FMT_",
-    "MPI_ATTR_PREDEFINED_KEY_MAX",
-    "MPI_INFO_KEY_SESSION_PSET_SIZE",
+    "MPI_SOURCE", "MPI_TAG", "MPI_ERROR", "MPI_INCLUDED", "MPI_H_ABI", "MPI_PROTO_H_INCLUDED",
+    "MPI_FILE_DEFINED", "MPI_AINT_FMT_", "MPI_ATTR_PREDEFINED_KEY_MAX",
+    "MPI_INFO_KEY_SESSION_PSET_SIZE", "MPI_T_BIND_INVALID", "MPI_T_PVAR_CLASS_INVALID",
+    "MPI_T_SCOPE_INVALID", "MPI_T_VERBOSITY_INVALID",
 ];
 
 /// A header, and how it differs from the table.
@@ -86,8 +73,14 @@ impl Header {
 
     /// Every identifier in the header, with its macros.
     fn identifiers(&self) -> BTreeSet<String> {
-        let preprocess = self.mpi.command("mpicc").args(["-E", "-dD", "-xc", "-"]);
-        let output = preprocess.stdin(self.include()).run();
+        let scratch = Scratch::create();
+        let source = scratch.write("header.c", self.include());
+        let output = self
+            .mpi
+            .command("mpicc")
+            .args(["-E", "-dD"])
+            .arg(source)
+            .run();
         let mut names = BTreeSet::new();
         for line in output.assert_success().stdout.lines() {
             if let Some(name) = line.strip_prefix("#undef ") {

@@ -6,9 +6,13 @@
 pub mod support;
 
 mod abi;
+mod apps;
 mod benchmark;
+mod build_systems;
 mod c_suite;
 mod examples;
 mod generated;
 mod harness;
+mod install;
 mod one_host;
+mod swapping;

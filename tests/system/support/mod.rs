@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs, process};
 
 pub use lab::{Lab, namespaces};
-pub use mpi::{Mpi, Peer, mpirun};
+pub use mpi::{Mpi, Peer, mpi4py_python, mpirun};
 pub use run::{Finished, Run, Running};
 
 /// What a test needs and this machine lacks, as a noun phrase.

@@ -93,6 +93,13 @@ fn installed_peers() -> PathBuf {
     env::var_os("SHIMPI_PEERS").map_or_else(default, PathBuf::from)
 }
 
+/// A Python that has the wheel of mpi4py.
+pub fn mpi4py_python() -> Result<PathBuf, Missing> {
+    let python = installed_peers().join("mpi4py/bin/python");
+    let missing = || Missing("scripts/test-mpi4py --install".into());
+    python.exists().then_some(python).ok_or_else(missing)
+}
+
 /// An installed MPI.
 #[derive(Clone, Debug)]
 pub struct Mpi {
