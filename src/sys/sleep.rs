@@ -16,12 +16,13 @@ fn timespec(duration: Duration) -> Timespec {
     }
 }
 
-pub fn until_readable(descriptors: &[RawFd], timeout: Duration) {
+/// Returns whether one is readable.
+pub fn until_readable(descriptors: &[RawFd], timeout: Duration) -> bool {
     // SAFETY: `poll` only looks at a descriptor, and reports one that is closed as such.
     let borrow = |&descriptor| unsafe { BorrowedFd::borrow_raw(descriptor) };
     let watch = |descriptor| PollFd::from_borrowed_fd(borrow(descriptor), PollFlags::IN);
     let mut watched: Vec<_> = descriptors.iter().map(watch).collect();
-    rustix::event::poll(&mut watched, Some(&timespec(timeout))).ok();
+    rustix::event::poll(&mut watched, Some(&timespec(timeout))).is_ok_and(|ready| ready > 0)
 }
 
 /// A descriptor that another thread can make readable.

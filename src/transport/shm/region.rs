@@ -23,6 +23,9 @@ pub struct Region {
     length: usize,
 }
 
+// SAFETY: a mapping belongs to the process, not to a thread.
+unsafe impl Send for Region {}
+
 impl Region {
     /// Maps the region that another process has offered under `name`. Waits for it to be served.
     pub fn fetch(name: &str) -> io::Result<Self> {

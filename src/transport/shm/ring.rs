@@ -75,7 +75,7 @@ impl Piece {
 }
 
 /// Never zero on the first lap, when the ring is all zeroes.
-fn stamp_at(position: u64) -> u32 {
+pub fn stamp_at(position: u64) -> u32 {
     position as u32 ^ 0x8000_0000
 }
 

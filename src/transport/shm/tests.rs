@@ -1,1 +1,167 @@
+//! The transport between ranks that all live in this process.
 
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::datatype::Buffer;
+use crate::transport::{Header, Ticket};
+
+fn host(ranks: usize) -> Vec<Shm> {
+    let name = format!(
+        "shimpi-test-{}",
+        u64::from_ne_bytes(crate::sys::random().unwrap())
+    );
+    let members: Vec<_> = (0..ranks as u32).map(WorldRank).collect();
+    let join = |me| Joining::new(name.clone(), members.clone(), me).unwrap();
+    let mut joining: VecDeque<_> = (0..ranks).map(join).collect();
+    let owner = joining.pop_front().unwrap();
+    // The owner must serve while the others fetch, and a `Shm` cannot leave its thread.
+    let offer = owner.offer.unwrap();
+    let server = std::thread::spawn(move || drop(offer.serve(ranks).unwrap()));
+    joining.push_front(Joining {
+        offer: None,
+        ..owner
+    });
+    let ranks = joining
+        .into_iter()
+        .map(|joining| joining.finish().unwrap())
+        .collect();
+    server.join().unwrap();
+    ranks
+}
+
+#[derive(Default)]
+struct Recorder {
+    frames: Vec<(WorldRank, Vec<u8>)>,
+    begun: Vec<(WorldRank, Buffer)>,
+    tickets: usize,
+}
+
+impl Inbox for Recorder {
+    fn receive(&mut self, from: WorldRank, _: &Header, payload: &[u8]) {
+        self.frames.push((from, payload.to_vec()));
+    }
+
+    fn begin(&mut self, from: WorldRank, header: &Header) -> Buffer {
+        let place = Buffer::scratch(header.length as usize);
+        self.begun.push((from, place.clone()));
+        place
+    }
+
+    fn finish(&mut self, from: WorldRank) {
+        let position = self
+            .begun
+            .iter()
+            .position(|(rank, _)| *rank == from)
+            .unwrap();
+        self.frames
+            .push((from, self.begun.remove(position).1.to_vec()));
+    }
+
+    fn sent(&mut self, _: Ticket) {
+        self.tickets += 1;
+    }
+}
+
+fn send(shm: &mut Shm, to: usize, bytes: &[u8]) -> bool {
+    let header = Header {
+        length: bytes.len() as u64,
+        ..Header::default()
+    };
+    shm.send(
+        to,
+        &header,
+        &Buffer::from_vec(bytes.into()),
+        Some(Ticket(0)),
+    )
+}
+
+fn is_ringing(descriptor: RawFd) -> bool {
+    crate::sys::sleep::until_readable(&[descriptor], Duration::ZERO)
+}
+
+/// With 70 ranks some share a bell, and most are not watched.
+#[test]
+fn frames_of_every_size_arrive_whole_and_in_order() {
+    for ranks in [2, 70] {
+        let random = &mut Rng::with_seed(ranks as u64);
+        let mut host = host(ranks);
+        let mut inboxes: Vec<_> = (0..ranks).map(|_| Recorder::default()).collect();
+        let mut expected = vec![VecDeque::new(); ranks];
+        let mut queued = 0;
+        for _ in 0..4000 {
+            let from = random.usize(1..ranks);
+            let mut bytes = vec![0; random.usize(..1 << random.clone().u32(..17))];
+            random.fill(&mut bytes);
+            queued += usize::from(!send(&mut host[from], 0, &bytes));
+            expected[from].push_back(bytes);
+            let rank = [0, from][random.usize(..2)];
+            if random.u32(..if ranks == 2 { 200 } else { 4 }) == 0 {
+                host[rank].poll(&mut inboxes[rank]);
+            }
+        }
+        while host
+            .iter_mut()
+            .zip(&mut inboxes)
+            .filter_map(|(shm, inbox)| shm.poll(inbox).then_some(()))
+            .count()
+            > 0
+        {}
+        for (from, bytes) in &inboxes[0].frames {
+            assert!(expected[from.index()].pop_front().as_ref() == Some(bytes));
+        }
+        assert!(expected.iter().all(VecDeque::is_empty));
+        assert_eq!(
+            inboxes.iter().map(|inbox| inbox.tickets).sum::<usize>(),
+            queued
+        );
+    }
+}
+
+/// On the second lap, each line of the first lap's payloads holds the stamp that the reader expects.
+#[test]
+fn an_old_payload_is_not_taken_for_a_record() {
+    let mut host = host(2);
+    let mut inbox = Recorder::default();
+    let lines = Layout::new(2).ring_capacity as u32 / 64;
+    for record in 0..lines / 2 {
+        let mut bytes = [0; 64];
+        bytes[24..28]
+            .copy_from_slice(&ring::stamp_at(u64::from(lines + 2 * record + 1)).to_ne_bytes());
+        assert!(send(&mut host[1], 0, &bytes));
+        host[0].poll(&mut inbox);
+    }
+    inbox.frames.clear();
+    assert!(send(&mut host[1], 0, &[]));
+    host[0].poll(&mut inbox);
+    assert_eq!(inbox.frames.len(), 1);
+}
+
+#[test]
+fn a_peer_that_reads_nothing_does_not_starve_the_others() {
+    let mut host = host(3);
+    let long = vec![1; 4 << 20];
+    assert!(!send(&mut host[0], 1, &long));
+    send(&mut host[0], 2, &long);
+    let mut inbox = Recorder::default();
+    while host[0].poll(&mut Recorder::default()) | host[2].poll(&mut inbox) {}
+    assert!(inbox.frames == [(WorldRank(0), long)]);
+}
+
+#[test]
+fn a_sleeper_is_woken_by_a_frame_and_by_room() {
+    let mut host = host(2);
+    let reader = host[0].prepare_to_sleep();
+    assert!(!is_ringing(reader));
+    while send(&mut host[1], 0, &[]) {}
+    assert!(is_ringing(reader));
+    host[0].wake_up();
+
+    let writer = host[1].prepare_to_sleep();
+    assert!(!is_ringing(writer));
+    host[0].poll(&mut Recorder::default());
+    assert!(is_ringing(writer));
+}
