@@ -33,6 +33,9 @@ pub mod engine;
 pub mod model;
 
 #[cfg(feature = "library")]
+pub mod coll;
+
+#[cfg(feature = "library")]
 pub mod abi;
 
 #[cfg(feature = "library")]

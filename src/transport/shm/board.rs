@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicU64;
 use crate::datatype::Buffer;
 
 /// The number of boards that each rank has.
-pub const BOARDS: usize = 8;
-pub const BOARD_BYTES: usize = 1 << 20;
+pub const BOARDS: usize = 16;
+pub const BOARD_BYTES: usize = 544 << 10;
 
 /// Page-aligned memory, zeroed when the job starts, that every rank of the host can use.
 ///
@@ -22,10 +22,27 @@ impl Board {
         Self(start)
     }
 
+    /// A board in this process's own memory, for a simulated rank.
+    #[cfg(test)]
+    pub fn private() -> Self {
+        const PAGE: usize = 4096;
+        let memory = vec![0u8; BOARD_BYTES + PAGE].leak();
+        let start = memory.as_ptr().align_offset(PAGE);
+        Self(NonNull::from(&mut memory[start..]).cast())
+    }
+
     #[inline]
     pub fn flag(self, offset: usize) -> &'static AtomicU64 {
-        assert!(offset < BOARD_BYTES && offset.is_multiple_of(size_of::<AtomicU64>()));
-        // SAFETY: the word is aligned and inside the board.
+        let [flag] = self.flags(offset);
+        flag
+    }
+
+    /// `N` flags in a row.
+    #[inline]
+    pub fn flags<const N: usize>(self, offset: usize) -> &'static [AtomicU64; N] {
+        assert!(offset <= BOARD_BYTES - size_of::<[AtomicU64; N]>());
+        assert!(offset.is_multiple_of(align_of::<AtomicU64>()));
+        // SAFETY: the words are aligned and inside the board.
         unsafe { self.0.add(offset).cast().as_ref() }
     }
 

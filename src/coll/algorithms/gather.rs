@@ -1,0 +1,74 @@
+//! Gather, and scatter, which is gather run backwards.
+//!
+//! Only the root has `blocks`, and its own block is not the business of these functions.
+
+use super::LONG_MESSAGE;
+use super::tree::Binomial;
+use crate::coll::blocks::Blocks;
+use crate::coll::team::{Team, all};
+use crate::datatype::Buffer;
+use crate::error::Result;
+
+/// Up to this many ranks, the root is done with a message from each before a tree would be.
+const FEW_RANKS: usize = 8;
+
+/// Whether equal blocks of `len` bytes should travel by way of other ranks.
+pub fn suits_tree(team: Team<'_>, len: usize) -> bool {
+    team.size > FEW_RANKS && len < LONG_MESSAGE / 8
+}
+
+/// The root's side of a gather in which every other rank sends straight to it.
+pub async fn collect(team: Team<'_>, blocks: &Blocks) -> Result<()> {
+    let receive = |peer| team.receive(peer, &blocks.get(peer));
+    all(team.others().map(receive).collect::<Vec<_>>()).await
+}
+
+/// The root's side of a scatter in which it sends straight to every other rank.
+pub async fn deal(team: Team<'_>, blocks: &Blocks) -> Result<()> {
+    let send = |peer| team.send(peer, &blocks.get(peer));
+    all(team.others().map(send).collect::<Vec<_>>()).await
+}
+
+/// Each rank sends its parent the blocks of its whole subtree in one message.
+pub async fn binomial_gather(
+    team: Team<'_>,
+    own: &Buffer,
+    blocks: Option<&Blocks>,
+    root: usize,
+) -> Result<()> {
+    let (tree, len) = (Binomial::new(team, root), own.len());
+    let packed = Buffer::scratch(tree.weight() * len);
+    packed.slice(0, len).copy_from(own);
+    for (child, below) in tree.children() {
+        let part = packed.slice(below.start * len, below.len() * len);
+        team.receive(child, &part).await?;
+    }
+    if let Some(blocks) = blocks {
+        let others = packed.slice(len, packed.len() - len);
+        blocks.unpack(tree.subtree().skip(1), &others);
+    }
+    all(tree.parent().map(|parent| team.send(parent, &packed))).await
+}
+
+/// Each rank receives from its parent the blocks of its whole subtree in one message.
+pub async fn binomial_scatter(
+    team: Team<'_>,
+    blocks: Option<&Blocks>,
+    own: &Buffer,
+    root: usize,
+) -> Result<()> {
+    let (tree, len) = (Binomial::new(team, root), own.len());
+    let packed = Buffer::scratch(tree.weight() * len);
+    if let Some(blocks) = blocks {
+        blocks.pack(tree.subtree(), &packed);
+    }
+    if let Some(parent) = tree.parent() {
+        team.receive(parent, &packed).await?;
+        own.copy_from(&packed.slice(0, len));
+    }
+    for (child, below) in tree.children().rev() {
+        let part = packed.slice(below.start * len, below.len() * len);
+        team.send(child, &part).await?;
+    }
+    Ok(())
+}

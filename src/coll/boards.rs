@@ -1,0 +1,272 @@
+//! Boards: shared memory in which each rank of a team posts data for the others to read in place.
+//!
+//! A team moves in numbered steps. In every step each rank posts once, perhaps nothing, and may
+//! then read what the others posted in that step. So a post also says that its rank is done with
+//! all earlier steps, and no other acknowledgement is needed to reuse memory. A rank that reads
+//! nothing may run ahead until it runs out of slots or of ring.
+//!
+//! Only its owner writes a board, but for the count of its users. Nothing here waits.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::log::{self, Log};
+use crate::datatype::Buffer;
+use crate::transport::shm::{BOARD_BYTES, Board};
+
+const WORD: usize = size_of::<u64>();
+const CACHE_LINE: usize = 64;
+
+// The layout of a board.
+
+/// How many members of the team have yet to drop it. At zero, the board is free.
+const USERS: usize = 0;
+/// Zero until the owner has made its last call, and then a mark with its last digest.
+const FAREWELL: usize = WORD;
+const LOG: usize = CACHE_LINE;
+/// Steps take the slots in turn. A slot has a mark, the place of a long post in the ring, and
+/// room for a short post, which so arrives in the same cache line as its mark.
+const SLOTS_START: usize = (LOG + log::WORDS * WORD).next_multiple_of(SLOT_BYTES);
+const SLOTS: usize = 128;
+const SLOT_BYTES: usize = 2 * CACHE_LINE;
+const SHORT_POST: usize = SLOT_BYTES - 2 * WORD;
+const RING_START: usize = (SLOTS_START + SLOTS * SLOT_BYTES).next_multiple_of(4096);
+const RING_BYTES: usize = 512 << 10;
+const _: () = assert!(RING_START + RING_BYTES <= BOARD_BYTES);
+
+/// A rank must be able to post while its previous post is being read, wherever the ring wraps.
+pub const LONGEST_POST: usize = RING_BYTES / 4;
+
+#[inline]
+fn mark(step: u64, digest: u32) -> u64 {
+    step << 32 | u64::from(digest)
+}
+
+#[inline]
+fn slot(step: u64) -> usize {
+    SLOTS_START + step as usize % SLOTS * SLOT_BYTES
+}
+
+#[inline]
+fn log_on(board: Board) -> Log<'static> {
+    Log(board.flags(LOG))
+}
+
+/// Takes one of this rank's own boards for a team of `users`, unless it is still in use.
+pub fn claim(board: Board, users: usize, log: Log<'_>) -> bool {
+    if board.flag(USERS).load(Acquire) != 0 {
+        return false;
+    }
+    for step in 0..SLOTS as u64 {
+        board.flag(slot(step)).store(0, Relaxed);
+    }
+    board.flag(FAREWELL).store(0, Relaxed);
+    log_on(board).copy_from(log);
+    board.flag(USERS).store(users as u64, Release);
+    true
+}
+
+/// Gives back a board for which no team was formed.
+pub fn unclaim(board: Board) {
+    board.flag(USERS).store(0, Release);
+}
+
+/// A rank has posted under another digest than this one did in the same step.
+pub struct Diverged(pub usize);
+
+struct Member {
+    board: Board,
+    /// The latest step that it is known to have posted.
+    seen: Cell<u64>,
+}
+
+impl Member {
+    /// The owner writes this memory only before it posts it, and the others read it only between
+    /// that and their own next posts.
+    #[inline]
+    fn data(&self, step: u64, len: usize, ring_offset: impl FnOnce() -> u64) -> Buffer {
+        let offset = match len {
+            ..=SHORT_POST => slot(step) + 2 * WORD,
+            _ => RING_START + ring_offset() as usize,
+        };
+        self.board.buffer(offset, len)
+    }
+}
+
+/// What a rank remembers of a post of its own, so as not to read lines that others poll.
+#[derive(Clone, Copy, Default)]
+struct Posted {
+    /// Positions in the ring count all bytes so far, and never wrap.
+    position: u64,
+    digest: u32,
+}
+
+/// The boards of a team, from one member's side.
+pub struct Boards {
+    /// Whether the host has more ranks than cores. All members agree on it.
+    pub crowded: bool,
+    members: Box<[Member]>,
+    own: usize,
+    /// The latest step that this rank has posted.
+    step: Cell<u64>,
+    /// A step that all are known to have posted.
+    settled: Cell<u64>,
+    /// The start and end of the latest reservation in the ring.
+    reserved: Cell<(u64, u64)>,
+    posted: Box<[Cell<Posted>; SLOTS]>,
+}
+
+impl Boards {
+    /// Joins the boards that the members claimed.
+    pub fn join(claimed: impl Iterator<Item = Board>, own: usize, crowded: bool) -> Self {
+        let member = |board| Member {
+            board,
+            seen: Cell::new(0),
+        };
+        Self {
+            crowded,
+            members: claimed.map(member).collect(),
+            own,
+            step: Cell::new(0),
+            settled: Cell::new(0),
+            reserved: Cell::new((0, 0)),
+            posted: Box::new(std::array::from_fn(|_| Cell::default())),
+        }
+    }
+
+    #[inline]
+    fn posted(&self, step: u64) -> &Cell<Posted> {
+        &self.posted[step as usize % SLOTS]
+    }
+
+    /// The memory for this rank's next post, or `None` while others may still be reading it.
+    #[inline]
+    pub fn reserve(&self, len: usize) -> Result<Option<Buffer>, Diverged> {
+        const RING: u64 = RING_BYTES as u64;
+        let step = self.step.get() + 1;
+        let (_, mut start) = self.reserved.get();
+        let mut end = start;
+        if len > SHORT_POST {
+            let room = len.next_multiple_of(CACHE_LINE) as u64;
+            if start % RING + room > RING {
+                start = start.next_multiple_of(RING);
+            }
+            end = start + room;
+        }
+        let fits = |settled: u64| {
+            step - settled < SLOTS as u64 && end - self.posted(settled).get().position <= RING
+        };
+        if !fits(self.settled.get()) {
+            // Waiting for more than is needed keeps this rank off the lines that a slower one is
+            // about to write.
+            let needed = (self.settled.get()..step).find(|&settled| fits(settled));
+            let needed = needed.expect("two posts fit in the ring");
+            if !self.have_all_posted(needed.midpoint(step - 1))? {
+                return Ok(None);
+            }
+        }
+        self.reserved.set((start, end));
+        Ok(Some(
+            self.members[self.own].data(step, len, || start % RING),
+        ))
+    }
+
+    /// Publishes what was written to the reservation. `digest` sums up the calls that led here.
+    #[inline]
+    pub fn post(&self, digest: u32) {
+        let step = self.step.get() + 1;
+        let (position, _) = self.reserved.get();
+        let own = &self.members[self.own];
+        let [announcement, ring_offset] = own.board.flags(slot(step));
+        ring_offset.store(position % RING_BYTES as u64, Relaxed);
+        announcement.store(mark(step, digest), Release);
+        own.seen.set(step);
+        self.step.set(step);
+        self.posted(step).set(Posted { position, digest });
+    }
+
+    #[inline]
+    fn has_posted_step(&self, rank: usize, step: u64) -> Result<bool, Diverged> {
+        let member = &self.members[rank];
+        if member.seen.get() >= step {
+            return Ok(true);
+        }
+        let found = member.board.flag(slot(step)).load(Acquire);
+        let lead = ((found >> 32) as i32).wrapping_sub(step as i32);
+        if lead < 0 {
+            return Ok(false);
+        }
+        if lead == 0 && found as u32 != self.posted(step).get().digest {
+            return Err(Diverged(rank));
+        }
+        member.seen.set(step);
+        Ok(true)
+    }
+
+    #[inline]
+    fn have_all_posted(&self, step: u64) -> Result<bool, Diverged> {
+        // Without a short cut, the cache misses overlap.
+        let mut all = true;
+        for rank in 0..self.members.len() {
+            all &= self.has_posted_step(rank, step)?;
+        }
+        if all {
+            self.settled.set(step);
+        }
+        Ok(all)
+    }
+
+    /// Whether `rank` has posted in the step in which this rank last did.
+    #[inline]
+    pub fn has_posted(&self, rank: usize) -> Result<bool, Diverged> {
+        self.has_posted_step(rank, self.step.get())
+    }
+
+    #[inline]
+    pub fn all_have_posted(&self) -> Result<bool, Diverged> {
+        self.have_all_posted(self.step.get())
+    }
+
+    /// The `len` bytes that `rank` is known to have posted in this step. They are good until this
+    /// rank posts again.
+    #[inline]
+    pub fn read(&self, rank: usize, len: usize) -> Buffer {
+        let (member, step) = (&self.members[rank], self.step.get());
+        assert!(member.seen.get() == step, "the post has not been seen");
+        member.data(step, len, || {
+            member.board.flag(slot(step) + WORD).load(Relaxed)
+        })
+    }
+
+    #[inline]
+    pub fn own_log(&self) -> Log<'_> {
+        self.log(self.own)
+    }
+
+    #[inline]
+    pub fn log(&self, rank: usize) -> Log<'_> {
+        log_on(self.members[rank].board)
+    }
+
+    /// Says that this rank will make no more calls, and compares digests with those that have said
+    /// so before. The last to say so compares with everyone.
+    pub fn bid_farewell(&self, digest: u32) -> Result<(), Diverged> {
+        let farewell = mark(1, digest);
+        let own = self.members[self.own].board;
+        own.flag(FAREWELL).store(farewell, SeqCst);
+        let differs = |member: &Member| {
+            let theirs = member.board.flag(FAREWELL).load(SeqCst);
+            theirs != 0 && theirs != farewell
+        };
+        let rank = self.members.iter().position(differs);
+        rank.map_or(Ok(()), |rank| Err(Diverged(rank)))
+    }
+}
+
+impl Drop for Boards {
+    fn drop(&mut self) {
+        for member in &self.members {
+            member.board.flag(USERS).fetch_sub(1, Release);
+        }
+    }
+}

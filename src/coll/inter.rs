@@ -1,0 +1,137 @@
+//! The collectives of an intercommunicator, in which each group receives the other's data.
+//!
+//! Most are collectives within a group, joined by messages to and from its leader, rank 0.
+
+use super::Collective;
+use super::blocks::Blocks;
+use super::team::{Team, all};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::model::op::Reduction;
+
+/// A rank's part in a rooted collective between two groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Root,
+    /// In the root's group, with nothing to do.
+    Bystander,
+    /// In the other group. It holds the root's rank.
+    Member(usize),
+}
+
+#[derive(Clone, Copy)]
+pub struct Between<'a> {
+    pub(super) call: &'a Collective,
+    pub(super) remote: Team<'a>,
+}
+
+impl Between<'_> {
+    fn is_leader(self) -> bool {
+        self.call.team().rank == 0
+    }
+
+    fn each_remote(self, blocks: &Blocks) -> impl Iterator<Item = (usize, Buffer)> {
+        // Ranks start with different peers, so that none is everyone's first.
+        let (first, size) = (self.call.team().rank, self.remote.size);
+        (first..first + size).map(move |peer| (peer % size, blocks.get(peer % size)))
+    }
+
+    /// The leaders swap, and each passes what it received on to its group.
+    pub async fn swap(self, out: &Buffer, into: &Buffer) -> Result<()> {
+        if self.is_leader() {
+            self.remote.exchange(0, out, 0, into).await?;
+        }
+        self.call.bcast(into, 0).await
+    }
+
+    /// The reduction of this group's data. Only the leader's is of use.
+    async fn reduce_at_leader(self, own: &Buffer, op: &Reduction) -> Result<Buffer> {
+        let reduced = Buffer::scratch(if self.is_leader() { own.len() } else { 0 });
+        self.call.reduce(own, &reduced, op, 0).await?;
+        Ok(reduced)
+    }
+
+    pub async fn barrier(self) -> Result<()> {
+        self.call.barrier().await?;
+        self.swap(&Buffer::empty(), &Buffer::empty()).await
+    }
+
+    pub async fn bcast(self, data: &Buffer, role: Role) -> Result<()> {
+        match role {
+            Role::Root => self.remote.send(0, data).await,
+            Role::Bystander => Ok(()),
+            Role::Member(root) => {
+                all(self.is_leader().then(|| self.remote.receive(root, data))).await?;
+                self.call.bcast(data, 0).await
+            }
+        }
+    }
+
+    pub async fn reduce(self, own: &Buffer, op: &Reduction, root: usize) -> Result<()> {
+        let reduced = self.reduce_at_leader(own, op).await?;
+        all(self.is_leader().then(|| self.remote.send(root, &reduced))).await
+    }
+
+    /// The root's side of [`Between::reduce`].
+    pub async fn receive_reduced(self, result: &Buffer) -> Result<()> {
+        self.remote.receive(0, result).await
+    }
+
+    pub async fn allreduce(self, own: &Buffer, result: &Buffer, op: &Reduction) -> Result<()> {
+        let reduced = self.reduce_at_leader(own, op).await?;
+        self.swap(&reduced, result).await
+    }
+
+    /// Rank r of this group receives the next `lens[r]` bytes of the other group's reduction.
+    pub async fn reduce_scatter(
+        self,
+        own: &Buffer,
+        lens: &[usize],
+        result: &Buffer,
+        op: &Reduction,
+    ) -> Result<()> {
+        let reduced = self.reduce_at_leader(own, op).await?;
+        let mut blocks = None;
+        if self.is_leader() {
+            let theirs = Buffer::scratch(own.len());
+            self.remote.exchange(0, &reduced, 0, &theirs).await?;
+            blocks = Some(Blocks::cut(&theirs, lens.iter().copied()));
+        }
+        self.call.scatter(blocks.as_ref(), result, 0, false).await
+    }
+
+    /// Only the root has `blocks`.
+    pub async fn gather(self, own: &Buffer, blocks: Option<&Blocks>, role: Role) -> Result<()> {
+        match (blocks, role) {
+            (Some(blocks), _) => self.remote.trade([], self.each_remote(blocks)).await,
+            (_, Role::Member(root)) => self.remote.send(root, own).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Only the root has `blocks`.
+    pub async fn scatter(self, blocks: Option<&Blocks>, own: &Buffer, role: Role) -> Result<()> {
+        match (blocks, role) {
+            (Some(blocks), _) => self.remote.trade(self.each_remote(blocks), []).await,
+            (_, Role::Member(root)) => self.remote.receive(root, own).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Each leader gathers the other group's blocks, whose lengths only its own group knows.
+    pub async fn allgather(self, own: &Buffer, blocks: &Blocks) -> Result<()> {
+        let ranks = 0..self.remote.size;
+        let packed = Buffer::scratch(blocks.total());
+        let arriving = Blocks::cut(&packed, ranks.clone().map(|rank| blocks.len(rank)));
+        let arriving = self.each_remote(&arriving).filter(|_| self.is_leader());
+        self.remote.trade([(0, own.clone())], arriving).await?;
+        self.call.bcast(&packed, 0).await?;
+        blocks.unpack(ranks, &packed);
+        Ok(())
+    }
+
+    pub async fn alltoall(self, out: &Blocks, into: &Blocks) -> Result<()> {
+        let (out, into) = (self.each_remote(out), self.each_remote(into));
+        self.remote.trade(out, into).await
+    }
+}

@@ -1,0 +1,178 @@
+//! A team: some of a communicator's ranks, numbered from 0, during one collective call.
+//!
+//! Sends and receives start when they are made, and are awaited later. All messages of a call have
+//! its sequence number as their tag, so calls may overlap, and within a call they match in order.
+
+use super::boards::Boards;
+use super::flat::Flat;
+use super::signature::Signature;
+use super::{Collective, audit};
+use crate::datatype::Buffer;
+use crate::engine::{Envelope, Pattern, Pending, SendMode, until};
+use crate::error::{Error, Result};
+use crate::model::comm::Lane;
+use crate::model::group::Group;
+use crate::model::op::Reduction;
+use crate::transport::WorldRank;
+
+#[derive(Clone, Copy)]
+pub struct Team<'a> {
+    pub call: &'a Collective,
+    pub group: &'a Group,
+    pub boards: Option<&'a Boards>,
+    /// This process's rank. It means nothing in the remote group of an intercommunicator.
+    pub rank: usize,
+    pub size: usize,
+}
+
+/// Waits for transfers that are all under way.
+pub async fn all(transfers: impl IntoIterator<Item: Future<Output = Result<()>>>) -> Result<()> {
+    for transfer in transfers {
+        transfer.await?;
+    }
+    Ok(())
+}
+
+impl<'a> Team<'a> {
+    #[inline]
+    pub fn new(call: &'a Collective, group: &'a Group, rank: usize) -> Self {
+        Self {
+            call,
+            group,
+            boards: None,
+            rank,
+            size: group.size(),
+        }
+    }
+
+    #[inline]
+    pub fn flat(self) -> Option<Flat<'a>> {
+        self.boards.map(|boards| Flat { team: self, boards })
+    }
+
+    /// The rank that is `distance` further round a ring. `distance` is at most the size.
+    #[inline]
+    pub fn after(self, distance: usize) -> usize {
+        let rank = self.rank + distance;
+        rank.checked_sub(self.size).unwrap_or(rank)
+    }
+
+    #[inline]
+    pub fn before(self, distance: usize) -> usize {
+        self.after(self.size - distance)
+    }
+
+    /// Every other rank, starting after this one.
+    #[inline]
+    pub fn others(self) -> impl Iterator<Item = usize> {
+        (1..self.size).map(move |distance| self.after(distance))
+    }
+
+    #[inline]
+    pub fn world_rank(self, rank: usize) -> WorldRank {
+        WorldRank(self.group.world_rank(rank) as u32)
+    }
+
+    pub fn send(self, to: usize, data: &Buffer) -> impl Future<Output = Result<()>> + use<'a> {
+        let (comm, engine) = (&self.call.comm, &self.call.comm.engine);
+        // Sources are world ranks, so that teams which share ranks cannot be confused.
+        let envelope = Envelope {
+            context: comm.id.context(Lane::Collective),
+            source: engine.rank().0,
+            tag: self.call.tag,
+            note: self.call.signature.0,
+        };
+        let send = engine.start_send(self.world_rank(to), envelope, data, SendMode::Standard);
+        let sending = engine.pending(send);
+        async { sending.await.map(drop) }
+    }
+
+    /// Fails unless the message is from the same call, and fills `buffer` exactly.
+    pub fn receive(
+        self,
+        from: usize,
+        buffer: &Buffer,
+    ) -> impl Future<Output = Result<()>> + use<'a> {
+        let (call, from, len) = (self.call, self.world_rank(from), buffer.len());
+        let pattern = Pattern {
+            context: call.comm.id.context(Lane::Collective),
+            source: from.0,
+            tag: call.tag,
+        };
+        let receive = call.comm.engine.start_receive(pattern, buffer.clone());
+        let mut receiving: Pending<'a> = call.comm.engine.pending(receive);
+        until(move || {
+            let outcome = receiving.try_collect()?;
+            let agrees = Signature(outcome.status.note) == call.signature
+                && outcome.status.bytes == len
+                && outcome.error.is_none();
+            Some(match agrees {
+                true => Ok(()),
+                false => Err(audit::wrong_message(call, from, len, &outcome)),
+            })
+        })
+    }
+
+    pub async fn exchange(self, to: usize, out: &Buffer, from: usize, into: &Buffer) -> Result<()> {
+        let sending = self.send(to, out);
+        self.receive(from, into).await?;
+        sending.await
+    }
+
+    /// Many sends and receives at once.
+    pub async fn trade(
+        self,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
+    ) -> Result<()> {
+        let receives = receives.into_iter();
+        let receiving: Vec<_> = receives
+            .map(|(from, into)| self.receive(from, &into))
+            .collect();
+        let sends = sends.into_iter();
+        let sending: Vec<_> = sends.map(|(to, out)| self.send(to, &out)).collect();
+        all(receiving).await?;
+        all(sending).await
+    }
+
+    /// Sends `out`, if any, to `peer`, and reduces what the peer sends with `own` into `merged`,
+    /// the lower rank's operand first. `own` may be `merged`, and `out` may be `own`.
+    pub async fn merge(
+        self,
+        peer: usize,
+        out: Option<&Buffer>,
+        own: &Buffer,
+        merged: &Buffer,
+        reduction: &Reduction,
+    ) -> Result<()> {
+        let theirs = match merged.starts_like(own) {
+            true => Buffer::scratch(own.len()),
+            false => merged.clone(),
+        };
+        let sending = out.map(|out| self.send(peer, out));
+        self.receive(peer, &theirs).await?;
+        all(sending).await?;
+        if peer < self.rank {
+            reduction.combine(&theirs, own, merged);
+        } else {
+            reduction.combine(own, &theirs, merged);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn wake_others(self) {
+        for peer in self.others() {
+            self.call.comm.engine.wake(self.world_rank(peer));
+        }
+    }
+
+    #[cold]
+    pub fn diverged_from(self, boards: &Boards, rank: usize) -> Error {
+        let own = (self.call.comm.engine.rank(), boards.own_log());
+        audit::compare_logs(
+            &self.call.comm,
+            [own, (self.world_rank(rank), boards.log(rank))],
+        )
+    }
+}

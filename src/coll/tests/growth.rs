@@ -1,0 +1,109 @@
+//! What each collective costs on 1,024 simulated ranks. `docs/collectives.md` has the table.
+
+use std::fmt::Write;
+
+use super::{Rank, Sharing, simulate};
+use crate::coll::{Blocks, Kind, Prefix};
+use crate::datatype::{Buffer, Datatype, Predefined, PredefinedOp};
+use crate::engine::simulation::Simulation;
+use crate::error::Result;
+use crate::model::op::Op;
+
+const RANKS: usize = 1024;
+
+/// Only the amounts matter, so all ranks share `memory` for their data.
+async fn run(rank: Rank, kind: Kind, len: usize, memory: &Buffer) -> Result<()> {
+    let call = rank.begin(kind);
+    let op = Op::Predefined(PredefinedOp::Band).bind(&Datatype::predefined(Predefined::Uint64T))?;
+    let (own, result) = (memory.slice(0, len), memory.slice(len, len));
+    let whole = || memory.slice(len, RANKS * len);
+    let blocks = || Blocks::Even {
+        whole: whole(),
+        len,
+    };
+    let at_root = || (rank.world.rank() == 0).then(blocks);
+    match kind {
+        Kind::Bcast => call.bcast(&own, 0).await,
+        Kind::Reduce => call.reduce(&own, &result, &op, 0).await,
+        Kind::Allreduce => call.allreduce(&own, &result, &op).await,
+        Kind::Scan => call.scan(&own, &result, &op, Prefix::Inclusive).await,
+        Kind::Gather => call.gather(&own, at_root().as_ref(), 0, true).await,
+        Kind::Scatter => call.scatter(at_root().as_ref(), &own, 0, true).await,
+        Kind::Allgather => call.allgather(&own, &blocks()).await,
+        Kind::Alltoall => call.alltoall(None, &blocks()).await,
+        Kind::Reduce_scatter_block => {
+            call.reduce_scatter(&whole(), &[len; RANKS], &own, &op)
+                .await
+        }
+        _ => call.barrier().await,
+    }
+}
+
+/// The frames that all ranks sent, and the most frames and bytes that one did.
+fn cost(kind: Kind, len: usize, ranks_per_host: usize) -> [usize; 3] {
+    let hosts: Vec<_> = (0..RANKS)
+        .map(|rank| (rank / ranks_per_host) as u32)
+        .collect();
+    let mut simulation = Simulation::new(&hosts, 0);
+    let sharing = if ranks_per_host > 1 {
+        Sharing::Roomy
+    } else {
+        Sharing::None
+    };
+    let memory = Buffer::from_vec(vec![0; 1 << 20]);
+    simulate(&mut simulation, sharing, async move |rank| {
+        run(rank, kind, len, &memory).await
+    });
+    let wires = simulation.wires.borrow();
+    let most = |counts: &[usize]| counts.iter().copied().max().unwrap();
+    [
+        wires.frames_sent.iter().sum(),
+        most(&wires.frames_sent),
+        most(&wires.bytes_sent),
+    ]
+}
+
+#[test]
+fn the_documented_message_counts_are_right() {
+    let short = [
+        Kind::Bcast,
+        Kind::Reduce,
+        Kind::Allreduce,
+        Kind::Scan,
+        Kind::Gather,
+        Kind::Scatter,
+        Kind::Allgather,
+        Kind::Reduce_scatter_block,
+        Kind::Alltoall,
+    ];
+    let cases = [(Kind::Barrier, 0)]
+        .into_iter()
+        .chain(short.map(|kind| (kind, 8)));
+    let mut table = String::new();
+    for (kind, len) in cases {
+        let [all, most, bytes] = cost(kind, len, 1);
+        let [clustered, ..] = cost(kind, len, 32);
+        assert!(
+            most <= RANKS.ilog2() as usize,
+            "{kind:?} sends {most} messages"
+        );
+        writeln!(
+            table,
+            "| {kind:?} | {all} | {most} | {bytes} | {clustered} |"
+        )
+        .unwrap();
+    }
+    let page = include_str!("../../../docs/collectives.md");
+    assert!(page.contains(&table), "the table should be:\n{table}");
+}
+
+#[test]
+fn no_rank_sends_long_data_more_than_twice() {
+    for (kind, len) in [(Kind::Bcast, 512 << 10), (Kind::Allreduce, 64 << 10)] {
+        let [_, _, bytes] = cost(kind, len, 1);
+        assert!(
+            (len..=2 * len).contains(&bytes),
+            "{kind:?} sends {bytes} bytes"
+        );
+    }
+}
