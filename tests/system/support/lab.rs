@@ -27,6 +27,13 @@ fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+/// For a test that starts system daemons in a lab.
+pub fn root() -> Result<(), Missing> {
+    is_root()
+        .then_some(())
+        .ok_or_else(|| Missing("root".into()))
+}
+
 impl Run {
     /// Runs in new namespaces, with only loopback, an empty /dev/shm and the name `localhost`.
     /// No process outlives the command. Call [`namespaces`] first.

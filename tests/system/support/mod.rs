@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs, process};
 
-pub use lab::{Lab, namespaces};
+pub use lab::{Lab, namespaces, root};
 pub use mpi::{Mpi, Peer, mpi4py_python, mpirun};
 pub use run::{Finished, Run, Running};
 

@@ -1,0 +1,159 @@
+//! How `mpirun` and `shimpi check` tell which MPI a program needs.
+
+use std::fs;
+
+use crate::mpirun::HELLO;
+use crate::support::{Mpi, Run, Scratch, mpirun, repository, staged};
+
+fn shimpi(command: &str) -> Run {
+    Run::new(staged("bin/shimpi")).arg(command)
+}
+
+/// Builds programs against a decoy: a library with an MPI's soname, which must never be loaded.
+fn build(script: &str) -> Scratch {
+    let scratch = Scratch::create();
+    scratch.write(
+        "decoy.c",
+        "#include <stdlib.h>\nint MPI_Get_library_version() { abort(); }",
+    );
+    scratch.write(
+        "ask.c",
+        "#include <stdio.h>\nint MPI_Get_library_version(char *, int *);\n\
+         int ask(void) { char text[8192]; int n; MPI_Get_library_version(text, &n); return puts(text) < 0; }",
+    );
+    scratch.write("main.c", "int ask(void);\nint main(void) { return ask(); }");
+    let functions = "decoy() { cc -shared -fPIC decoy.c -Wl,-soname,$1 -o $1; }; \
+        link() { cc -Wl,--no-as-needed,--disable-new-dtags,-rpath,'$ORIGIN' -L. \"$@\"; }";
+    let shell = Run::new("sh").args(["-ec", &format!("{functions}; {script}")]);
+    shell.dir(scratch.path()).run().assert_success();
+    scratch
+}
+
+#[test]
+fn a_need_is_seen_through_a_library_and_met_despite_an_rpath() {
+    for soname in [
+        "libmpi.so.12",
+        "libmpich.so.12",
+        "libmpi.so.40",
+        "libmpi_abi.so.1",
+    ] {
+        let scratch = build(&format!(
+            "decoy {soname}; link -shared -fPIC ask.c -l:{soname} -o libask.so; link main.c -lask -o prog"
+        ));
+        let job = mpirun(1).arg("./prog").dir(scratch.path());
+        job.clone().run().assert_success().assert_says("shimpi");
+        fs::remove_file(scratch.path().join(soname)).unwrap();
+        job.run().assert_success().assert_says("shimpi");
+        let check = shimpi("check").arg("prog").dir(scratch.path()).run();
+        check
+            .assert_success()
+            .assert_says(soname)
+            .assert_says("all of them work");
+    }
+}
+
+#[test]
+fn a_script_gets_the_library_path_and_a_preload_only_on_request() {
+    let scratch = build(
+        "decoy libmpi.so.40; cc main.c ask.c libmpi.so.40 -o plain; link main.c ask.c libmpi.so.40 -o pinned",
+    );
+    let job = |options: &[&str], script| {
+        mpirun(1)
+            .args(options)
+            .args(["sh", "-c", script])
+            .dir(scratch.path())
+            .run()
+    };
+    job(&[], "echo \"[$LD_PRELOAD]\"; ./plain")
+        .assert_success()
+        .assert_says("[]\nshimpi");
+    job(&["--abi", "openmpi"], "./pinned")
+        .assert_success()
+        .assert_says("shimpi");
+    let wrong = mpirun(2)
+        .args(["--abi", "mpich", "./pinned"])
+        .dir(scratch.path())
+        .run();
+    wrong
+        .assert_status(2)
+        .assert_says_times("built for Open MPI, so --abi mpich would crash it", 1);
+}
+
+#[test]
+fn what_cannot_be_swapped_gets_one_sentence() {
+    let scratch = build(
+        "decoy libmpi.so.20; decoy libmpi.so.12; decoy libmpi.so.40; \
+         link main.c ask.c libmpi.so.20 -o old; link main.c ask.c libmpi.so.12 libmpi.so.40 -o both; \
+         echo 'int PMPI_Init() { return 0; }' >>decoy.c; cc main.c ask.c decoy.c -o static; \
+         echo 'int mpi_init_() { return 0; }' >decoy.c; decoy libmpi_mpifh.so.40; \
+         cc main.c -Dask=mpi_init_ libmpi_mpifh.so.40 -o fortran",
+    );
+    for (program, text) in [
+        (
+            "./old",
+            "needs libmpi.so.20, an MPI that shimpi cannot stand in for; rebuild",
+        ),
+        ("./both", "loads two different MPIs"),
+        (
+            "./static",
+            "linked into it statically, which cannot be swapped; rebuild",
+        ),
+        (
+            "./fortran",
+            "from Fortran through libmpi_mpifh.so.40, which is missing",
+        ),
+    ] {
+        for command in [mpirun(2), shimpi("check")] {
+            let result = command.arg(program).dir(scratch.path()).run();
+            assert_eq!(
+                result
+                    .assert_status(126)
+                    .assert_says(text)
+                    .output()
+                    .lines()
+                    .count(),
+                1
+            );
+        }
+    }
+}
+
+#[test]
+fn check_and_info_list_what_is_unsupported() {
+    let scratch = Scratch::create();
+    let source =
+        "#include <mpi.h>\nint main(void) { return MPI_Init(0, 0) + MPI_Comm_join(0, 0); }";
+    let program = Mpi::shimpi().compile(scratch.write("join.c", source));
+    let check = shimpi("check").arg(program).run();
+    check
+        .assert_status(1)
+        .assert_says("imports 2 MPI functions")
+        .assert_says("join: MPI_Comm_join\n");
+    shimpi("check")
+        .arg("sh")
+        .run()
+        .assert_success()
+        .assert_says("not linked with an MPI");
+    shimpi("check").arg("nothing").run().assert_status(127);
+    let info = shimpi("info").run();
+    info.assert_success()
+        .assert_says("MPI_Comm_join")
+        .assert_says_times("MPI_Barrier", 0);
+}
+
+#[test]
+fn a_prefix_works_after_a_move_to_a_path_with_a_space() {
+    let scratch = build("decoy libmpi.so.12; link main.c ask.c libmpi.so.12 -o swapped");
+    let script = "cp -R \"$0\" 'a b' && PATH=\"$PWD/a b/bin:$PATH\" && eval \"$(mpicc -show \"$1\")\" \
+        && ldd a.out && mpirun -n 2 ./a.out && mpirun -n 1 ./swapped";
+    let shell = Run::new("sh")
+        .args(["-c", script])
+        .arg(staged(""))
+        .arg(repository(HELLO));
+    let result = shell.dir(scratch.path()).run();
+    result
+        .assert_success()
+        .assert_says("a b/lib/libmpi_abi")
+        .assert_says("rank 1 of 2")
+        .assert_says("\nshimpi");
+}
