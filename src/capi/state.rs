@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ffi::c_int;
 use std::rc::Rc;
 
+use super::datatype_create::FortranKinds;
 use super::lifecycle::Lifecycle;
 use super::probe::Claimed;
 use super::request::Request;
@@ -25,6 +26,7 @@ pub struct Mpi {
     pub engine: OnceCell<Rc<Engine>>,
     pub comms: Table<MPI_Comm, Rc<Comm>>,
     pub datatypes: Table<MPI_Datatype, Rc<Datatype>>,
+    pub fortran_kinds: FortranKinds,
     pub ops: Table<MPI_Op, Op>,
     pub requests: Table<MPI_Request, Request>,
     /// The first entry stands for `MPI_MESSAGE_NO_PROC`.
@@ -49,6 +51,7 @@ impl Mpi {
             engine: OnceCell::new(),
             comms: Table::new(Class::Comm, "communicator", []),
             datatypes: Table::new(Class::Type, "datatype", datatypes),
+            fortran_kinds: FortranKinds::default(),
             ops: Table::new(Class::Op, "operation", ops),
             requests: Table::new(Class::Request, "request", []),
             messages: Table::new(Class::Request, "message", [None]),

@@ -16,7 +16,7 @@ pub struct Datatype {
     pub(super) tiling: Option<Rc<Backing>>,
     recipe: Rc<Recipe>,
     committed: Cell<bool>,
-    name: RefCell<Option<String>>,
+    name: RefCell<Option<Vec<u8>>>,
     /// Whether a large-count constructor made it, which changes how its contents are reported.
     pub large_counts: bool,
     /// The index of the handle that the program last knew it by, for user-defined operations.
@@ -117,16 +117,16 @@ impl Datatype {
         self.committed.set(true);
     }
 
-    pub fn name(&self) -> String {
+    pub fn name(&self) -> Vec<u8> {
         match (&*self.name.borrow(), self.recipe()) {
             (Some(name), _) => name.clone(),
             (None, Recipe::Named(basic)) => basic.name().into(),
-            (None, _) => String::new(),
+            (None, _) => Vec::new(),
         }
     }
 
-    pub fn set_name(&self, name: String) {
-        self.name.replace(Some(name));
+    pub fn set_name(&self, name: &[u8]) {
+        self.name.replace(Some(name.into()));
     }
 }
 
@@ -135,7 +135,7 @@ impl fmt::Display for Datatype {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {
             name if name.is_empty() => write!(f, "a derived datatype of {} bytes", self.size()),
-            name => f.write_str(&name),
+            name => f.write_str(&String::from_utf8_lossy(&name)),
         }
     }
 }

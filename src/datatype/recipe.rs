@@ -111,7 +111,23 @@ impl Representation for Native {
 }
 
 impl Recipe {
-    pub(super) fn build(&self, representation: &impl Representation) -> Result<TypeMap> {
+    /// The types that it was given.
+    pub fn ingredients(&self) -> &[Rc<Datatype>] {
+        match self {
+            Self::Named(_) | Self::Parameterized { .. } | Self::Received => &[],
+            Self::Struct { types, .. } => types,
+            Self::Dup(old)
+            | Self::Contiguous { old, .. }
+            | Self::Vector { old, .. }
+            | Self::Indexed { old, .. }
+            | Self::IndexedBlock { old, .. }
+            | Self::Subarray { old, .. }
+            | Self::Darray { old, .. }
+            | Self::Resized { old, .. } => std::slice::from_ref(old),
+        }
+    }
+
+    pub fn build(&self, representation: &impl Representation) -> Result<TypeMap> {
         let map = |old: &Datatype| representation.type_map(old);
         match self {
             Self::Named(basic) | Self::Parameterized { basic, .. } => {
