@@ -14,7 +14,7 @@ use crate::control::{self, Report};
 use crate::engine::{Engine, lock};
 use crate::error::Result;
 use crate::model::comm::Comm;
-use crate::{sys, transport};
+use crate::{coll, sys, transport};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Phase {
@@ -82,7 +82,8 @@ impl Mpi {
     /// Leaves the job, once every rank is ready to.
     pub fn stop(&self) -> Result<()> {
         let world = self.comm(abi::MPI_COMM_WORLD)?;
-        self.engine().shut_down(farewell(&world))?;
+        let comms = self.comms.all();
+        self.engine().shut_down(coll::finalize(&world, &comms))?;
         self.lifecycle.engine.set(Phase::Ended);
         set_open(false);
         control::report(Report::Finalized);
@@ -105,33 +106,6 @@ impl Mpi {
         }
         sys::exit_now(status)
     }
-}
-
-/// A dissemination barrier.
-async fn farewell(world: &Comm) -> Result<()> {
-    use crate::{datatype::Buffer, model::comm::Lane};
-    let (rank, size) = (world.rank(), world.size());
-    for distance in (0..)
-        .map(|round| 1 << round)
-        .take_while(|&distance| distance < size)
-    {
-        let sent = world.send(
-            Lane::Construction,
-            (rank + distance) % size,
-            1 << 31,
-            &Buffer::empty(),
-        );
-        world
-            .receive(
-                Lane::Construction,
-                (rank + size - distance) % size,
-                1 << 31,
-                Buffer::empty(),
-            )
-            .await?;
-        sent.await?;
-    }
-    Ok(())
 }
 
 /// `mpirun` knows best, since it may have bound this rank to one core of many.

@@ -18,6 +18,7 @@ use call::{call, call_anytime};
 use state::Mpi;
 
 // The chapters.
+mod collective;
 mod comm;
 mod completion;
 mod datatype;
@@ -37,6 +38,7 @@ mod send_buffer;
 mod sendrecv;
 mod status;
 
+use collective::*;
 use comm::*;
 use completion::*;
 use datatype::*;

@@ -58,6 +58,14 @@ impl<H: Handle, T> Table<H, T> {
         self.with(handle, |object| object.clone())
     }
 
+    pub fn all(&self) -> Vec<T>
+    where
+        T: Clone,
+    {
+        let objects = self.objects.borrow();
+        objects.iter().map(|(_, object)| object.clone()).collect()
+    }
+
     #[inline]
     pub fn remove(&self, handle: H) -> Result<T> {
         let remove = |index| self.objects.borrow_mut().try_remove(index as usize);

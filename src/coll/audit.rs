@@ -124,8 +124,8 @@ pub fn retire(comm: &Comm) -> Result<()> {
 }
 
 /// The barrier of `MPI_Finalize`. It checks that all ranks made the same calls on `world`, and
-/// retires the `others`.
-pub async fn finalize(world: &Rc<Comm>, others: &[Rc<Comm>]) -> Result<()> {
+/// retires `comms`.
+pub async fn finalize(world: &Rc<Comm>, comms: &[Rc<Comm>]) -> Result<()> {
     // Ranks may have made different numbers of calls, so this one takes no number.
     let call = Collective::unnumbered(world, Kind::Finalize.into());
     let state = &call.state;
@@ -136,7 +136,7 @@ pub async fn finalize(world: &Rc<Comm>, others: &[Rc<Comm>]) -> Result<()> {
         return Err(compare_all_logs(&call, digest).await?);
     }
     world.engine.progress();
-    others.iter().try_for_each(|comm| retire(comm))?;
+    comms.iter().try_for_each(|comm| retire(comm))?;
     check_leftovers(&world.engine)
 }
 

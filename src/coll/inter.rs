@@ -9,16 +9,6 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::model::op::Reduction;
 
-/// A rank's part in a rooted collective between two groups.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Root,
-    /// In the root's group, with nothing to do.
-    Bystander,
-    /// In the other group. It holds the root's rank.
-    Member(usize),
-}
-
 #[derive(Clone, Copy)]
 pub struct Between<'a> {
     pub(super) call: &'a Collective,
@@ -56,25 +46,16 @@ impl Between<'_> {
         self.swap(&Buffer::empty(), &Buffer::empty()).await
     }
 
-    pub async fn bcast(self, data: &Buffer, role: Role) -> Result<()> {
-        match role {
-            Role::Root => self.remote.send(0, data).await,
-            Role::Bystander => Ok(()),
-            Role::Member(root) => {
-                all(self.is_leader().then(|| self.remote.receive(root, data))).await?;
-                self.call.bcast(data, 0).await
-            }
-        }
+    /// Receives from the other group's `root`, which sends to this group's leader.
+    pub async fn bcast(self, data: &Buffer, root: usize) -> Result<()> {
+        all(self.is_leader().then(|| self.remote.receive(root, data))).await?;
+        self.call.bcast(data, 0).await
     }
 
+    /// Reduces to the other group's `root`, which receives from this group's leader.
     pub async fn reduce(self, own: &Buffer, op: &Reduction, root: usize) -> Result<()> {
         let reduced = self.reduce_at_leader(own, op).await?;
         all(self.is_leader().then(|| self.remote.send(root, &reduced))).await
-    }
-
-    /// The root's side of [`Between::reduce`].
-    pub async fn receive_reduced(self, result: &Buffer) -> Result<()> {
-        self.remote.receive(0, result).await
     }
 
     pub async fn allreduce(self, own: &Buffer, result: &Buffer, op: &Reduction) -> Result<()> {
@@ -98,24 +79,6 @@ impl Between<'_> {
             blocks = Some(Blocks::cut(&theirs, lens.iter().copied()));
         }
         self.call.scatter(blocks.as_ref(), result, 0, false).await
-    }
-
-    /// Only the root has `blocks`.
-    pub async fn gather(self, own: &Buffer, blocks: Option<&Blocks>, role: Role) -> Result<()> {
-        match (blocks, role) {
-            (Some(blocks), _) => self.remote.trade([], self.each_remote(blocks)).await,
-            (_, Role::Member(root)) => self.remote.send(root, own).await,
-            _ => Ok(()),
-        }
-    }
-
-    /// Only the root has `blocks`.
-    pub async fn scatter(self, blocks: Option<&Blocks>, own: &Buffer, role: Role) -> Result<()> {
-        match (blocks, role) {
-            (Some(blocks), _) => self.remote.trade(self.each_remote(blocks), []).await,
-            (_, Role::Member(root)) => self.remote.receive(root, own).await,
-            _ => Ok(()),
-        }
     }
 
     /// Each leader gathers the other group's blocks, whose lengths only its own group knows.

@@ -5,7 +5,7 @@
 //! leaves it with the engine, and a persistent one does that at each start. One call may run any
 //! number of them in turn, which is how communicators and windows are made.
 //!
-//! From the top down: `intra`, `inter` and `neighbours` have the collectives of a communicator;
+//! From the top down: a `plan` is a program's call; `intra`, `inter` and `neighbours` have the collectives of a communicator;
 //! `hosts` splits them into a level within hosts and one between; `choice` picks how a `team` does
 //! its part, either `flat` through `boards` or by the `algorithms` that send messages.
 
@@ -20,6 +20,7 @@ mod inter;
 mod intra;
 mod log;
 mod neighbours;
+mod plan;
 mod signature;
 mod state;
 mod team;
@@ -32,8 +33,9 @@ use std::rc::Rc;
 pub use algorithms::scan::Prefix;
 pub use audit::{finalize, latest_call, retire};
 pub use blocks::Blocks;
-pub use inter::{Between, Role};
+pub use inter::Between;
 pub use neighbours::Neighbourhood;
+pub use plan::{Operands, Plan};
 pub use signature::{Form, Kind, Signature};
 
 use crate::error::Result;
