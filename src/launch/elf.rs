@@ -74,7 +74,7 @@ impl Binary {
         })
     }
 
-    /// The symbols that it expects from libraries, or copies from them.
+    /// The symbols that it expects from libraries.
     pub fn imports(&self) -> Vec<String> {
         let names = inspect(&self.path, |file| {
             let undefined = file.dynamic_symbols().filter(ObjectSymbol::is_undefined);

@@ -14,28 +14,15 @@ use super::copy::Parcel;
 use super::explain::{self, Routes};
 use super::link::Link;
 use super::options::Options;
-use super::plan::{Access, Plan};
+use super::plan::{Access, Plan, Site};
 use super::prefix::Prefix;
-use super::protocol::{Event, HEARTBEAT, Order, Pairs};
+use super::protocol::{Event, FORWARDED, HEARTBEAT, Order, Pairs, asks_to_end};
 use super::stdin::Input;
-use super::verdict::{self, Verdict};
+use super::verdict::Verdict;
 use super::{Failure, Result, buffers, remote, words};
 use crate::codec::{self, Wire};
 use crate::control::Report;
 use crate::sys::children::{self, Signals};
-
-/// The signals that ranks get as they came.
-pub const FORWARDED: [Signal; 9] = [
-    Signal::INT,
-    Signal::TERM,
-    Signal::HUP,
-    Signal::QUIT,
-    Signal::USR1,
-    Signal::USR2,
-    Signal::ALARM,
-    Signal::TSTP,
-    Signal::CONT,
-];
 
 /// How long agents get to clean up, once told to end the job.
 const END_WITHIN: Duration = Duration::from_secs(5);
@@ -106,7 +93,7 @@ fn open_links<'plan>(plan: &'plan Plan, options: &Options) -> Result<Vec<Link<'p
         Some(site) => Some(Rc::new(Parcel::pack(&prefix, &site.assignment)?)),
         None => None,
     };
-    let open = |site: &'plan super::plan::Site| {
+    let open = |site: &'plan Site| {
         let parcel = parcel.clone().filter(|_| site.access != Access::Local);
         let script = parcel.as_ref().map(|parcel| parcel.script());
         Link::open(
@@ -264,7 +251,7 @@ impl Job<'_> {
         let insists = signal == Signal::INT
             && (self.last_interrupt.replace(Instant::now()))
                 .is_some_and(|last| SECOND_INTERRUPT.contains(&last.elapsed()));
-        if insists || verdict::asks_to_end(number) && !self.links.iter().all(Link::has_started) {
+        if insists || asks_to_end(number) && !self.links.iter().all(Link::has_started) {
             self.verdict.interrupt(number);
             return Ok(());
         }
@@ -348,11 +335,7 @@ impl Job<'_> {
             if fds.iter().all(|fd| fd.revents().is_empty()) {
                 return Ok(());
             }
-            if let Some(signal) = self
-                .signals
-                .take()
-                .filter(|s| verdict::asks_to_end(s.as_raw()))
-            {
+            if let Some(signal) = self.signals.take().filter(|s| asks_to_end(s.as_raw())) {
                 crate::sys::exit_now(128 + signal.as_raw());
             }
         }

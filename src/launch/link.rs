@@ -11,7 +11,7 @@ use super::buffers::{Inbox, Outbox, nonblocking};
 use super::copy::{self, Parcel};
 use super::plan::{Access, Site};
 use super::protocol::{Event, GREETING, LOST_AFTER_BEATS, OUTPUT_WINDOW, Order};
-use super::{Failure, Result, remote};
+use super::{Failure, Result, remote, words};
 use crate::codec;
 use crate::control::VERSION;
 use crate::sys::children;
@@ -236,7 +236,7 @@ impl<'plan> Link<'plan> {
             .iter()
             .map(|&(rank, _)| rank)
             .collect();
-        let (host, ranks) = (&self.site.host.name, super::words::ranks(&ranks));
+        let (host, ranks) = (&self.site.host.name, words::ranks(&ranks));
         let said = remote::quotation(&self.said());
         let hint = match self.site.access {
             Access::Local => "",

@@ -10,6 +10,7 @@ pub mod buffers;
 pub mod compiler;
 pub mod console;
 pub mod copy;
+pub mod cpus;
 pub mod elf;
 pub mod explain;
 pub mod hosts;

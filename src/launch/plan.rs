@@ -5,11 +5,10 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use super::agent::cpus;
 use super::hosts::{self, Entry, Host};
 use super::options::{Layout, Options, Part};
 use super::protocol::{Assignment, Binding, Level, Program, Variables};
-use super::{Failure, Result, placement, slurm, words};
+use super::{Failure, Result, cpus, placement, slurm, words};
 use crate::sys;
 
 /// Variables that describe the host or the login, so that each host keeps its own.

@@ -1,16 +1,13 @@
 //! Finding the file that a program's name stands for, and the environment that it gets.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::protocol::{Assignment, Program};
+use super::protocol::{Assignment, Environment, Program};
 use super::swap::Needs;
 use super::{Failure, Result};
-
-pub type Environment = BTreeMap<OsString, OsString>;
 
 /// This process's variables, then the job's, then the program's own.
 pub fn environment(assignment: &Assignment, program: &Program) -> Environment {

@@ -3,8 +3,11 @@
 //! The agent starts with a line of text, [`GREETING`] and its version, so that whatever a login
 //! script printed can be skipped. All else is in [`codec`](crate::codec) frames.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
+
+use rustix::process::Signal;
 
 use super::Failure;
 use crate::api::Abi;
@@ -25,7 +28,29 @@ pub const LOST_AFTER_BEATS: u32 = 20;
 /// reader costs no memory and delays no signal or report.
 pub const OUTPUT_WINDOW: usize = 512 << 10;
 
+/// The signals that ranks get as they came.
+pub const FORWARDED: [Signal; 9] = [
+    Signal::INT,
+    Signal::TERM,
+    Signal::HUP,
+    Signal::QUIT,
+    Signal::USR1,
+    Signal::USR2,
+    Signal::ALARM,
+    Signal::TSTP,
+    Signal::CONT,
+];
+
+/// Whether whoever sends this signal wants the job over.
+pub fn asks_to_end(signal: i32) -> bool {
+    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].contains(&signal)
+}
+
+/// Variables to set, in order.
 pub type Variables = Vec<(OsString, OsString)>;
+
+/// All the variables of a process.
+pub type Environment = BTreeMap<OsString, OsString>;
 
 /// What ranks have published through PMI.
 pub type Pairs = Vec<(String, String)>;

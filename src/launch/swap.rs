@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::elf::Binary;
 use super::prefix::Prefix;
-use super::program::Environment;
+use super::protocol::Environment;
 use super::{Failure, Result};
 use crate::api::Abi;
 

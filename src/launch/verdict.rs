@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::protocol::Exit;
+use super::protocol::{Exit, asks_to_end};
 use super::{Failure, words};
 use crate::control::{self, Report};
 
@@ -187,11 +187,6 @@ impl Verdict {
         let hosts = words::some_of(ranks.iter().map(|&rank| self.hosts[rank].as_str()));
         Some(first.describe(&format!("{} on {hosts}", words::ranks(&ranks))))
     }
-}
-
-/// Whether whoever sends this signal wants the job over.
-pub fn asks_to_end(signal: i32) -> bool {
-    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].contains(&signal)
 }
 
 impl Cause {

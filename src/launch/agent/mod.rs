@@ -3,7 +3,6 @@
 //! It starts them, serves them PMI, and relays their input, output and reports. Orphans of ranks
 //! become its children, and it kills them all before it exits, whatever made it exit.
 
-pub mod cpus;
 mod pmi;
 mod ranks;
 mod spawn;
@@ -16,10 +15,11 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::{self, Signal};
 
 use super::buffers::{self, Inbox, Outbox, nonblocking};
-use super::job::FORWARDED;
 use super::prefix::Prefix;
-use super::protocol::{Event, GREETING, HEARTBEAT, LOST_AFTER_BEATS, Order};
-use super::{Result, copy, verdict};
+use super::protocol::{
+    Event, FORWARDED, GREETING, HEARTBEAT, LOST_AFTER_BEATS, Order, asks_to_end,
+};
+use super::{Result, copy};
 use crate::control::VERSION;
 use crate::sys::children::{self, Signals};
 use ranks::Ranks;
@@ -52,7 +52,7 @@ pub fn serve(temporary: bool) -> Result<i32> {
         signals: Signals::catch(&[&FORWARDED[..], &[Signal::CHILD]].concat())?,
         ranks: None,
         finished: false,
-        next_beat: temporary.then(Instant::now),
+        next_beat: Some(Instant::now() + HEARTBEAT),
         silent_beats: Some(0),
     };
     agent
@@ -145,7 +145,7 @@ impl Agent {
         for signal in signals {
             if signal == Signal::CHILD {
                 ranks.reap(&mut self.events)?;
-            } else if verdict::asks_to_end(signal.as_raw()) {
+            } else if asks_to_end(signal.as_raw()) {
                 ranks.signal(signal);
             }
         }

@@ -1,6 +1,6 @@
 //! Starting one rank: its program, directory, environment and descriptors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -14,12 +14,10 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 use rustix::thread::CpuSet;
 
-use super::cpus;
 use crate::launch::buffers::nonblocking;
 use crate::launch::prefix::Prefix;
-use crate::launch::program::{self, Environment};
-use crate::launch::protocol::{Assignment, Program};
-use crate::launch::{Failure, Result, swap, words};
+use crate::launch::protocol::{Assignment, Environment, Program};
+use crate::launch::{Failure, Result, cpus, program, swap, words};
 use crate::sys::children;
 use crate::{control, sys};
 
@@ -57,7 +55,7 @@ impl<'a> Spawner<'a> {
         let prefix = Prefix::locate()?;
         let mut programs = BTreeMap::new();
         for &(_, index) in &assignment.ranks {
-            if let std::collections::btree_map::Entry::Vacant(slot) = programs.entry(index) {
+            if let btree_map::Entry::Vacant(slot) = programs.entry(index) {
                 slot.insert(prepare(
                     &assignment.programs[index],
                     assignment,

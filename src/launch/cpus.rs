@@ -5,8 +5,8 @@ use std::io;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-use crate::launch::placement;
-use crate::launch::protocol::{Binding, Level};
+use super::placement;
+use super::protocol::{Binding, Level};
 
 /// A name that processors share if they are in the same core, cache or socket.
 fn group_of(cpu: usize, level: Level) -> String {
