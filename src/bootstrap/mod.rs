@@ -12,7 +12,7 @@ mod roster;
 pub mod testing;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::error::Result;
 use detect::Launcher;
@@ -21,7 +21,8 @@ use roster::{Card, Roster};
 /// Known to the ranks of one job and to their launcher, and never sent on a data link.
 pub type Secret = [u8; 32];
 
-/// This process's place in a job.
+/// This process's place in a job. Clones share one connection to the launcher.
+#[derive(Clone)]
 pub struct Job {
     pub rank: usize,
     pub size: usize,
@@ -32,7 +33,7 @@ pub struct Job {
     /// Random, public and unique to the job.
     pub name: String,
     pub secret: Secret,
-    store: Mutex<Box<dyn Store>>,
+    store: Arc<Mutex<Box<dyn Store>>>,
 }
 
 /// A launcher's key-value store. A rank's values become visible at the next barrier.
@@ -92,7 +93,7 @@ impl Job {
             hosts,
             host_names,
         } = Roster::parse(&roster, size)?;
-        let store = Mutex::new(store);
+        let store = Arc::new(Mutex::new(store));
         Ok(Self {
             rank,
             size,
@@ -142,7 +143,7 @@ impl Job {
     }
 
     fn store(&self) -> MutexGuard<'_, Box<dyn Store>> {
-        self.store.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::sys::threads::lock(&self.store)
     }
 }
 

@@ -87,7 +87,7 @@ pub fn run(options: &Options) -> Result<i32> {
 
 fn open_links<'plan>(plan: &'plan Plan, options: &Options) -> Result<Vec<Link<'plan>>> {
     let prefix = Prefix::locate()?;
-    children::allow_descriptors(3 * plan.sites.len() + 64);
+    crate::sys::allow_descriptors(3 * plan.sites.len() + 64);
     let remote = plan.sites.iter().find(|site| site.access != Access::Local);
     let parcel = match remote.filter(|_| options.copy) {
         Some(site) => Some(Rc::new(Parcel::pack(&prefix, &site.assignment)?)),

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{self, Pid, Resource, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 /// Signals that arrive through a descriptor instead of interrupting the process.
@@ -110,17 +110,6 @@ pub fn as_rank(command: &mut Command, descriptors: [(RawFd, RawFd); 2], cpus: Op
     };
     // SAFETY: the closure only makes system calls, which are safe between fork and exec.
     unsafe { command.process_group(0).pre_exec(prepare) };
-}
-
-/// Raises the limit on open files to `count`, as far as is allowed. Children inherit it.
-pub fn allow_descriptors(count: usize) {
-    let mut limit = process::getrlimit(Resource::Nofile);
-    let wanted = (count as u64).min(limit.maximum.unwrap_or(u64::MAX));
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted);
-        // Running out is reported where it happens.
-        let _ = process::setrlimit(Resource::Nofile, limit);
-    }
 }
 
 fn all_processes() -> impl Iterator<Item = Pid> {

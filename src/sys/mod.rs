@@ -4,7 +4,7 @@ mod cores;
 mod process;
 
 pub use cores::usable_cores;
-pub use process::{exit_now, flush_c_streams, host_name, inherited};
+pub use process::{allow_descriptors, exit_now, flush_c_streams, host_name, inherited};
 
 #[cfg(feature = "tools")]
 pub mod children;
@@ -13,9 +13,15 @@ pub mod dynamic;
 #[cfg(feature = "library")]
 pub mod inherited;
 #[cfg(feature = "library")]
+pub mod interfaces;
+#[cfg(feature = "library")]
 pub mod pmix;
 #[cfg(feature = "library")]
+pub mod poller;
+#[cfg(feature = "library")]
 pub mod sleep;
+#[cfg(feature = "library")]
+pub mod threads;
 
 /// Bytes that nobody can guess.
 pub fn random<const N: usize>() -> std::io::Result<[u8; N]> {

@@ -76,3 +76,15 @@ extern "C" fn buffer_by_line() {
         }
     }
 }
+
+/// Raises the limit on open files to `count`, as far as is allowed. Children inherit it.
+pub fn allow_descriptors(count: usize) {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = (count as u64).min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(wanted);
+        // Running out is reported where it happens.
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}

@@ -87,10 +87,7 @@ fn open_network(job: &Job, allowed: Allowed) -> Result<Box<dyn Network>> {
             job.host_names.len()
         ));
     }
-    Err(error!(
-        UnsupportedOperation,
-        "this build has no network transport"
-    ))
+    super::network::open(job, allowed)
 }
 
 /// `None` for a rank that is alone on its host.

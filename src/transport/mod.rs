@@ -6,9 +6,11 @@ mod choice;
 mod frame;
 mod links;
 mod loopback;
+mod network;
 pub mod shm;
 #[cfg(test)]
 pub mod simulated;
+mod tcp;
 
 use std::os::fd::RawFd;
 

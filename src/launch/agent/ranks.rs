@@ -20,7 +20,6 @@ use crate::launch::Result;
 use crate::launch::buffers::{CHUNK, Inbox, Outbox};
 use crate::launch::protocol::{Assignment, Event, Exit, OUTPUT_WINDOW, Order, Stream};
 use crate::pmi::Line;
-use crate::sys::children;
 
 const STREAMS: [Stream; 2] = [Stream::Out, Stream::Err];
 
@@ -100,7 +99,7 @@ fn ready(epoll: &OwnedFd) -> io::Result<impl Iterator<Item = usize> + use<>> {
 
 impl Ranks {
     pub fn start(assignment: &Assignment, temporary: bool) -> Result<Self> {
-        children::allow_descriptors(
+        crate::sys::allow_descriptors(
             DESCRIPTORS_PER_RANK * assignment.world_size + SPARE_DESCRIPTORS,
         );
         let spawner = Spawner::new(assignment, temporary)?;

@@ -1,0 +1,145 @@
+//! The way to one peer, shared by the program's thread and the service thread.
+//!
+//! Bytes in the backlog are ours, so either thread may write them out. That is why a completed
+//! send arrives while its sender sleeps. The program's own buffers are touched only by its thread.
+
+use std::io::{self, IoSlice};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+
+use super::link::Link;
+use super::wire::{self, HEADER_LEN};
+use crate::datatype::Buffer;
+use crate::sys::threads::lock;
+use crate::transport::Header;
+
+/// A frame up to this long is copied, so that its send completes even before there is a link.
+pub const COPY_LIMIT: usize = HEADER_LEN + (8 << 10);
+/// A send waits while this much is unwritten. It bounds what a slow peer costs us.
+const BACKLOG_LIMIT: usize = 256 << 10;
+/// A payload with gaps is packed in pieces of this size, which stay in the cache.
+const PACK_PIECE: usize = 64 << 10;
+
+#[derive(Default)]
+pub struct Channel {
+    pub link: OnceLock<Link>,
+    backlog: Mutex<Backlog>,
+}
+
+#[derive(Default)]
+struct Backlog {
+    bytes: Vec<u8>,
+    /// The service thread knows of these bytes.
+    reported: bool,
+}
+
+/// The right to write to a channel.
+pub struct Writer<'a> {
+    link: Option<&'a Link>,
+    backlog: MutexGuard<'a, Backlog>,
+}
+
+impl Channel {
+    pub fn writer(&self) -> Writer<'_> {
+        let backlog = lock(&self.backlog);
+        Writer {
+            link: self.link.get(),
+            backlog,
+        }
+    }
+}
+
+impl Writer<'_> {
+    pub fn unwritten(&self) -> usize {
+        self.backlog.bytes.len()
+    }
+
+    /// Whether there are bytes that the service thread must now be told of.
+    pub fn needs_reporting(&mut self) -> bool {
+        self.unwritten() > 0 && !std::mem::replace(&mut self.backlog.reported, true)
+    }
+
+    /// Whether the service thread can forget this channel until it is told again.
+    pub fn is_settled(&mut self) -> bool {
+        self.backlog.reported = self.unwritten() > 0 && self.link.is_some();
+        !self.backlog.reported
+    }
+
+    /// Copies a whole short frame to the backlog.
+    #[inline]
+    pub fn hold(&mut self, header: &Header, payload: &Buffer) {
+        self.backlog.bytes.extend_from_slice(&wire::encode(header));
+        self.append(payload);
+    }
+
+    #[inline]
+    fn append(&mut self, payload: &Buffer) {
+        let bytes = &mut self.backlog.bytes;
+        bytes.reserve(payload.len());
+        // SAFETY: the room was just reserved, and is filled before it counts.
+        unsafe {
+            payload.read_raw(0, bytes.as_mut_ptr().add(bytes.len()), payload.len());
+            bytes.set_len(bytes.len() + payload.len());
+        }
+    }
+
+    /// Writes what the link will take of the backlog.
+    #[inline]
+    pub fn flush(&mut self) -> io::Result<()> {
+        if let Some(link) = self.link
+            && self.unwritten() > 0
+        {
+            let count = link.write(&[IoSlice::new(&self.backlog.bytes)])?;
+            self.backlog.bytes.drain(..count);
+        }
+        Ok(())
+    }
+
+    /// Takes what it can of a frame, of which `done` bytes are taken already, and gives the new
+    /// count. The end of it may be left in the backlog, unflushed.
+    pub fn push(
+        &mut self,
+        header: &Header,
+        payload: &Buffer,
+        mut done: usize,
+    ) -> io::Result<usize> {
+        let encoded = wire::encode(header);
+        let total = HEADER_LEN + payload.len();
+        while done < total {
+            let head = &encoded[done.min(HEADER_LEN)..];
+            let offset = done.saturating_sub(HEADER_LEN);
+            let rest = payload.slice(offset, payload.len() - offset);
+            let short = total - done <= COPY_LIMIT;
+            if !short && rest.as_contiguous().is_some() {
+                let taken = self.write_through(head, &rest)?;
+                done += taken;
+                if taken == 0 || total - done > COPY_LIMIT {
+                    break;
+                }
+                continue;
+            }
+            let limit = if short { BACKLOG_LIMIT } else { PACK_PIECE };
+            if self.unwritten() >= limit {
+                self.flush()?;
+                if self.unwritten() >= limit {
+                    break;
+                }
+            }
+            let piece = rest.slice(0, rest.len().min(PACK_PIECE));
+            self.backlog.bytes.extend_from_slice(head);
+            self.append(&piece);
+            done += head.len() + piece.len();
+        }
+        Ok(done)
+    }
+
+    /// Writes the backlog, and behind it a frame from where it lies. Gives the frame's bytes written.
+    fn write_through(&mut self, head: &[u8], payload: &Buffer) -> io::Result<usize> {
+        let Some(link) = self.link else { return Ok(0) };
+        let earlier = &mut self.backlog.bytes;
+        let count = payload
+            .with_bytes(|payload| link.write(&[earlier, head, payload].map(IoSlice::new)))?;
+        let of_earlier = count.min(earlier.len());
+        earlier.drain(..of_earlier);
+        Ok(count - of_earlier)
+    }
+}

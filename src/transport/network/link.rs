@@ -1,0 +1,52 @@
+//! An established stream of bytes to one peer, and what to say when it breaks.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use crate::bootstrap::Job;
+use crate::control;
+use crate::transport::tcp::socket;
+
+/// Other launchers do not weigh causes, so theirs gets this long to name a rank that died.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub struct Link {
+    pub socket: TcpStream,
+}
+
+impl Link {
+    /// Gives the number of bytes taken, which is 0 while the link is full.
+    #[inline]
+    pub fn write(&self, parts: &[IoSlice]) -> io::Result<usize> {
+        socket::write(&self.socket, parts)
+    }
+}
+
+/// Whether the peer's process closed the link, as opposed to the network failing.
+pub fn is_hang_up(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe
+    )
+}
+
+pub fn fail(job: &Job, peer: usize, cause: &io::Error) -> ! {
+    let host = job.host_name(peer);
+    if is_hang_up(cause) {
+        if control::socket().is_none() {
+            std::thread::sleep(GRACE);
+        }
+        control::fail_for_peer(
+            peer,
+            format!("rank {peer} on {host} hung up before MPI_Finalize"),
+        );
+    }
+    let cause = socket::describe(cause);
+    control::fail_for_peer(
+        peer,
+        format!(
+            "lost contact with rank {peer} on {host} ({cause}); that host is down, or the link to it is cut"
+        ),
+    )
+}

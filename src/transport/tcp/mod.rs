@@ -1,0 +1,166 @@
+//! Finding a way to a peer over TCP, and being sure that it is the peer.
+//!
+//! Ranks publish addresses, never names. A rank races a peer's addresses and keeps the connection
+//! on which the right rank of the right job answers. What then flows over it is `network`'s concern.
+
+mod addresses;
+mod handshake;
+mod race;
+pub mod socket;
+mod switchboard;
+mod watch;
+
+use std::cmp::Reverse;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
+
+pub use addresses::Card;
+pub use handshake::{Line, Purpose};
+pub use switchboard::{Outcome, Switchboard};
+pub use watch::{Note, Tree, Watch};
+
+use crate::bootstrap::Job;
+use crate::error::Result;
+use crate::sys::interfaces::{Interface, interfaces};
+use handshake::Identity;
+use race::Race;
+
+/// This rank's place on the network.
+pub struct Endpoint {
+    pub card: Card,
+    interfaces: Vec<Interface>,
+}
+
+/// Starts listening: on loopback alone if the job has one host.
+pub fn listen(job: &Job) -> Result<(Endpoint, Switchboard)> {
+    let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let (wanted, port_setting) = (setting("SHIMPI_INTERFACE"), setting("SHIMPI_PORTS"));
+    let ports = addresses::ports(port_setting.as_deref())?;
+    let failed = |cause: io::Error| {
+        let within = port_setting
+            .as_ref()
+            .map_or(String::new(), |ports| format!(" on --ports {ports}"));
+        error!(
+            Other,
+            "cannot listen for other ranks{within}: {}",
+            socket::describe(&cause)
+        )
+    };
+
+    let spans_hosts = job.host_names.len() > 1;
+    let interfaces = if spans_hosts {
+        interfaces().map_err(failed)?
+    } else {
+        Vec::new()
+    };
+    let mut offered = addresses::offered(&interfaces, wanted.as_deref().filter(|_| spans_hosts))?;
+    offered.sort_by_cached_key(|interface| {
+        (
+            Reverse(megabits(&interface.name)),
+            interface.address.is_ipv6(),
+        )
+    });
+    let offered: Vec<_> = offered.iter().map(|interface| interface.address).collect();
+
+    let listening = if spans_hosts && wanted.is_none() {
+        listen_everywhere(&offered, &ports)
+    } else {
+        listen_only(&offered, &ports)
+    };
+    let (card, listeners) = listening.map_err(failed)?;
+    let me = Identity {
+        rank: job.rank,
+        size: job.size,
+        secret: job.secret,
+    };
+    Ok((
+        Endpoint { card, interfaces },
+        Switchboard::new(me, listeners).map_err(failed)?,
+    ))
+}
+
+fn listen_everywhere(
+    offered: &[IpAddr],
+    ports: &RangeInclusive<u16>,
+) -> io::Result<(Card, Vec<TcpListener>)> {
+    // An IPv6 socket takes both families, but not every kernel has IPv6.
+    let on = |address: IpAddr| socket::listen(address, ports);
+    let listener =
+        on(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| on(Ipv4Addr::UNSPECIFIED.into()))?;
+    let port = listener.local_addr()?.port();
+    let public = offered
+        .iter()
+        .map(|&address| SocketAddr::new(address, port))
+        .collect();
+    Ok((
+        Card {
+            loopback: (Ipv4Addr::LOCALHOST, port).into(),
+            public,
+        },
+        vec![listener],
+    ))
+}
+
+fn listen_only(
+    offered: &[IpAddr],
+    ports: &RangeInclusive<u16>,
+) -> io::Result<(Card, Vec<TcpListener>)> {
+    let addresses = std::iter::once(Ipv4Addr::LOCALHOST.into()).chain(offered.iter().copied());
+    let listeners: Vec<_> = addresses
+        .map(|address| socket::listen(address, ports))
+        .collect::<io::Result<_>>()?;
+    let mut public: Vec<_> = listeners
+        .iter()
+        .map(TcpListener::local_addr)
+        .collect::<io::Result<_>>()?;
+    Ok((
+        Card {
+            loopback: public.remove(0),
+            public,
+        },
+        listeners,
+    ))
+}
+
+/// An interface's speed, or 0 if it has none.
+fn megabits(name: &str) -> u32 {
+    let speed = std::fs::read_to_string(format!("/sys/class/net/{name}/speed"));
+    speed
+        .ok()
+        .and_then(|speed| speed.trim().parse().ok())
+        .unwrap_or(0)
+}
+
+pub fn race_within_host(card: &Card, patience: Duration) -> Race {
+    Race::new(&[card.loopback], &[], patience, Instant::now())
+}
+
+impl Endpoint {
+    /// `proven` is the address that has already worked for that host.
+    pub fn race_to(&self, card: &Card, proven: Option<IpAddr>, patience: Duration) -> Race {
+        let (to_try, ours) = addresses::candidates(&card.public, &self.interfaces, proven);
+        Race::new(&to_try, &ours, patience, Instant::now())
+    }
+
+    /// A connection in words, such as `10.0.0.2 through eth0`.
+    pub fn describe(&self, socket: &TcpStream, dialled: bool) -> String {
+        let ip = |address: io::Result<SocketAddr>| {
+            address.ok().map(|address| address.ip().to_canonical())
+        };
+        let mut text = ip(socket.peer_addr()).map_or(String::new(), |ip| ip.to_string());
+        let ours = ip(socket.local_addr());
+        if let Some(interface) = self
+            .interfaces
+            .iter()
+            .find(|interface| Some(interface.address) == ours)
+        {
+            text += &format!(" through {}", interface.name);
+        }
+        if !dialled {
+            text += ", dialled from that end";
+        }
+        text
+    }
+}
