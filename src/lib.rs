@@ -36,6 +36,12 @@ pub mod model;
 pub mod coll;
 
 #[cfg(feature = "library")]
+pub mod comm;
+
+#[cfg(feature = "library")]
+pub mod rma;
+
+#[cfg(feature = "library")]
 pub mod abi;
 
 #[cfg(feature = "library")]

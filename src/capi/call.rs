@@ -67,9 +67,24 @@ pub trait Owner: Copy {
 }
 
 impl Owner for () {}
-impl Owner for MPI_File {}
-impl Owner for MPI_Session {}
-impl Owner for MPI_Win {}
+
+impl Owner for MPI_File {
+    fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {
+        (self == abi::MPI_FILE_NULL).then(|| mpi.null_file_errors.clone())
+    }
+}
+
+impl Owner for MPI_Session {
+    fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {
+        Some(mpi.sessions.get(self).ok()?.errors)
+    }
+}
+
+impl Owner for MPI_Win {
+    fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {
+        Some(mpi.windows.get(self).ok()?.errors.clone())
+    }
+}
 
 impl Owner for MPI_Comm {
     fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {

@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_int};
 use std::rc::Rc;
 
+use super::attributes::Holder;
 use super::call::with_state;
 use super::{Address, Count, In, Mpi, Out};
 use crate::abi::{self, Handle, MPI_Aint, MPI_Count, MPI_Datatype, MPI_Status};
@@ -54,6 +55,9 @@ pub fn MPI_Type_commit(mpi: &Mpi, datatype: Out<MPI_Datatype>) -> Result<()> {
 pub fn MPI_Type_dup(mpi: &Mpi, oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) -> Result<()> {
     newtype.check()?;
     let copy = mpi.register_datatype(Datatype::new(Recipe::Dup(mpi.datatypes.get(oldtype)?))?)?;
+    if let Err(failure) = mpi.attributes.copy_all(oldtype.owner(), copy.owner()) {
+        return mpi.datatypes.remove(copy).and(Err(failure));
+    }
     newtype.set(copy)
 }
 
@@ -67,6 +71,7 @@ pub fn MPI_Type_free(mpi: &Mpi, datatype: Out<MPI_Datatype>) -> Result<()> {
             "{object} is predefined, and only derived datatypes can be freed"
         ));
     }
+    mpi.attributes.delete_all(handle.owner())?;
     mpi.datatypes.remove(handle)?;
     datatype.set(abi::MPI_DATATYPE_NULL)
 }

@@ -69,7 +69,7 @@ impl Source {
 }
 
 #[inline(always)]
-fn check_tag(tag: c_int, or_else: &str) -> Result<u32> {
+pub fn check_tag(tag: c_int, or_else: &str) -> Result<u32> {
     u32::try_from(tag).map_err(|_| bad_tag(tag, or_else))
 }
 

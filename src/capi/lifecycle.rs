@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use rustix::thread::{Pid, gettid};
 
-use super::call::set_open;
+use super::attributes::Holder;
+use super::call::{call_anytime, set_open};
 use super::{Mpi, Out};
-use crate::abi::{self, Handle, MPI_Comm};
+use crate::abi::{self, MPI_Comm};
 use crate::bootstrap::Job;
 use crate::control::{self, Report};
 use crate::engine::{Engine, lock};
@@ -33,6 +34,8 @@ pub struct Lifecycle {
     pub job: OnceCell<Job>,
     thread_level: Cell<c_int>,
     main_thread: Cell<Option<Pid>>,
+    /// The process that is to leave the job when it exits. A child that it forks must not.
+    leaves_at_exit: Cell<Option<u32>>,
 }
 
 impl Lifecycle {
@@ -71,16 +74,14 @@ impl Mpi {
         let job = self.lifecycle.job.get_or_init(|| job);
         let engine = Engine::new(transport::connect(job)?, job.hosts.clone(), is_crowded(job));
         let engine = self.engine.get_or_init(|| Rc::new(engine));
-        for comm in [Comm::world(engine), Comm::only_self(engine)] {
-            let errors = comm.errors.clone();
-            errors.index.set(self.comms.insert(Rc::new(comm))?.index());
-        }
+        self.register_comm(Comm::world(engine))?;
+        self.register_comm(Comm::only_self(engine))?;
         self.lifecycle.engine.set(Phase::Running);
         Ok(())
     }
 
     /// Leaves the job, once every rank is ready to.
-    pub fn stop(&self) -> Result<()> {
+    fn stop(&self) -> Result<()> {
         let world = self.comm(abi::MPI_COMM_WORLD)?;
         let comms = self.comms.all();
         self.engine().shut_down(coll::finalize(&world, &comms))?;
@@ -88,6 +89,21 @@ impl Mpi {
         set_open(false);
         control::report(Report::Finalized);
         self.lifecycle.job.get().map_or(Ok(()), Job::finalize)
+    }
+
+    /// Has the process leave the job when it exits, if it is done with MPI by then.
+    pub fn stop_at_exit(&self) {
+        let process = Some(std::process::id());
+        if self.lifecycle.leaves_at_exit.replace(process).is_none() {
+            // SAFETY: the function is safe to call at any time.
+            unsafe { libc::atexit(stop_if_unused) };
+        }
+    }
+
+    /// Which of the programs on the launcher's command line this is.
+    pub fn app_number(&self) -> c_int {
+        let number = self.lifecycle.job.get().and_then(Job::app_number);
+        number.unwrap_or(0) as c_int
     }
 
     /// Ends every rank because of an error.
@@ -106,6 +122,18 @@ impl Mpi {
         }
         sys::exit_now(status)
     }
+}
+
+extern "C" fn stop_if_unused() {
+    call_anytime("exit", (), |mpi| {
+        let lifecycle = &mpi.lifecycle;
+        let is_unused = lifecycle.world.get() != Phase::Running && mpi.sessions.all().is_empty();
+        let is_ours = lifecycle.leaves_at_exit.get() == Some(std::process::id());
+        match is_unused && is_ours && lifecycle.engine.get() == Phase::Running {
+            true => mpi.stop(),
+            false => Ok(()),
+        }
+    });
 }
 
 /// `mpirun` knows best, since it may have bound this rank to one core of many.
@@ -170,7 +198,12 @@ pub fn MPI_Finalize(mpi: &Mpi) -> Result<()> {
             "each call of it needs a call of MPI_Init before it"
         ));
     }
-    mpi.stop()?;
+    for comm in [abi::MPI_COMM_SELF, abi::MPI_COMM_WORLD] {
+        mpi.attributes.delete_all(comm.owner())?;
+    }
+    if mpi.sessions.all().is_empty() {
+        mpi.stop()?;
+    }
     mpi.lifecycle.world.set(Phase::Ended);
     Ok(())
 }

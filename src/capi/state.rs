@@ -5,20 +5,30 @@ use std::collections::HashMap;
 use std::ffi::c_int;
 use std::rc::Rc;
 
+use super::attributes::JobAttributes;
 use super::datatype_create::FortranKinds;
+use super::group::GroupEntry;
 use super::lifecycle::Lifecycle;
 use super::probe::Claimed;
 use super::request::Request;
+use super::session::Session;
 use super::table::Table;
+use super::window::WindowEntry;
 use super::{Address, Count};
-use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Message, MPI_Op, MPI_Request};
+use crate::abi::{
+    MPI_Comm, MPI_Datatype, MPI_ERR_LASTCODE, MPI_Errhandler, MPI_Group, MPI_Info, MPI_Message,
+    MPI_Op, MPI_Request, MPI_Session, MPI_Win,
+};
 use crate::datatype::{Buffer, Datatype, Predefined, PredefinedOp};
 use crate::engine::Engine;
 use crate::error::{Class, Error, Result};
+use crate::model::attributes::Attributes;
 use crate::model::comm::Comm;
-use crate::model::errhandler::ErrorScope;
+use crate::model::errhandler::{Errhandler, ErrorScope};
+use crate::model::info::Info;
 use crate::model::op::Op;
 use crate::model::send_buffer::SendBuffer;
+use crate::model::user_errors::UserErrors;
 
 /// It exists from the first call on, since some objects can be made before `MPI_Init`.
 pub struct Mpi {
@@ -31,6 +41,19 @@ pub struct Mpi {
     pub requests: Table<MPI_Request, Request>,
     /// The first entry stands for `MPI_MESSAGE_NO_PROC`.
     pub messages: Table<MPI_Message, Option<Claimed>>,
+    pub groups: Table<MPI_Group, GroupEntry>,
+    /// The first entry stands for `MPI_INFO_ENV`.
+    pub infos: Table<MPI_Info, Info>,
+    pub errhandlers: Table<MPI_Errhandler, Errhandler>,
+    pub sessions: Table<MPI_Session, Session>,
+    pub windows: Table<MPI_Win, Rc<WindowEntry>>,
+    pub attributes: Attributes,
+    pub job_attributes: JobAttributes,
+    pub user_errors: RefCell<UserErrors>,
+    /// Where the errors of `MPI_FILE_NULL` go. New files start with its handler.
+    pub null_file_errors: Rc<ErrorScope>,
+    /// The memory from `MPI_Alloc_mem`, by its address.
+    pub allocations: RefCell<HashMap<usize, Buffer>>,
     pub send_buffer: Rc<SendBuffer>,
     /// How many have been made, which gives each its own channel.
     pub partitioned_sends: Cell<u32>,
@@ -46,6 +69,7 @@ impl Mpi {
             .iter()
             .map(|&basic| Datatype::predefined(basic));
         let ops = PredefinedOp::ALL.iter().map(|&op| Op::Predefined(op));
+        let errhandlers = [Errhandler::Fatal, Errhandler::Abort, Errhandler::Return];
         Self {
             lifecycle: Lifecycle::default(),
             engine: OnceCell::new(),
@@ -55,6 +79,16 @@ impl Mpi {
             ops: Table::new(Class::Op, "operation", ops),
             requests: Table::new(Class::Request, "request", []),
             messages: Table::new(Class::Request, "message", [None]),
+            groups: Table::new(Class::Group, "group", [GroupEntry::empty()]),
+            infos: Table::new(Class::Info, "info object", [Info::default()]),
+            errhandlers: Table::new(Class::Errhandler, "error handler", errhandlers),
+            sessions: Table::new(Class::Session, "session", []),
+            windows: Table::new(Class::Win, "window", []),
+            attributes: Attributes::default(),
+            job_attributes: JobAttributes::default(),
+            user_errors: RefCell::new(UserErrors::new(MPI_ERR_LASTCODE)),
+            null_file_errors: ErrorScope::new(Errhandler::Return),
+            allocations: RefCell::default(),
             send_buffer: Rc::default(),
             partitioned_sends: Cell::new(0),
             blamed: Cell::new(None),

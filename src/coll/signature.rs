@@ -33,8 +33,8 @@ kinds! {
     calls: Barrier Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv
         Alltoallw Reduce Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan
         Neighbor_allgather Neighbor_allgatherv Neighbor_alltoall Neighbor_alltoallv
-        Neighbor_alltoallw Comm_dup Comm_split Comm_split_type Comm_create Comm_create_group
-        Comm_create_from_group Intercomm_create Intercomm_create_from_groups Intercomm_merge
+        Neighbor_alltoallw Comm_dup Comm_split Comm_split_type Comm_create
+        Comm_disconnect Intercomm_create Intercomm_merge
         Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent Finalize;
     others:
         Window "a collective function of a window",

@@ -22,6 +22,8 @@ pub enum Lane {
     Construction,
     PartitionSetup,
     PartitionData,
+    /// The commands, data and replies of one-sided calls.
+    Window,
 }
 
 impl Lane {

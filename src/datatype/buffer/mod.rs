@@ -10,6 +10,7 @@ mod copy;
 mod scratch;
 mod zip;
 
+use std::any::Any;
 use std::rc::Rc;
 use std::{ptr, slice};
 
@@ -39,6 +40,9 @@ pub struct Buffer {
 pub(super) enum Backing {
     Scratch {
         _memory: Scratch,
+    },
+    Lent {
+        _owner: Rc<dyn Any>,
     },
     Tiled {
         layout: Layout,
@@ -85,6 +89,19 @@ impl Buffer {
         }
     }
 
+    /// Memory that `owner` holds, which then lives as long as any clone or slice.
+    ///
+    /// # Safety
+    /// As for [`Buffer::from_raw`], while `owner` lives.
+    pub unsafe fn from_owner(base: *mut u8, len: usize, owner: Rc<dyn Any>) -> Self {
+        Self {
+            base,
+            len,
+            skip: 0,
+            backing: Some(Rc::new(Backing::Lent { _owner: owner })),
+        }
+    }
+
     /// The data of `count` elements at `base`.
     ///
     /// # Safety
@@ -114,6 +131,11 @@ impl Buffer {
     /// anything until it is written.
     pub fn scratch(len: usize) -> Self {
         Self::owning(Scratch::uninitialized(len), len)
+    }
+
+    /// [`Buffer::scratch`] of a size that the program chose, so there may not be that much.
+    pub fn try_scratch(len: usize, alignment: usize) -> Option<Self> {
+        Some(Self::owning(Scratch::try_aligned(len, alignment)?, len))
     }
 
     pub fn from_vec(bytes: Vec<u8>) -> Self {
@@ -177,7 +199,7 @@ impl Buffer {
     fn layout(&self) -> Option<&Layout> {
         match self.backing.as_deref()? {
             Backing::Tiled { layout, .. } => Some(layout),
-            Backing::Scratch { .. } => None,
+            Backing::Scratch { .. } | Backing::Lent { .. } => None,
         }
     }
 

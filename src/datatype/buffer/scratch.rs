@@ -18,6 +18,15 @@ impl Scratch {
         )
     }
 
+    pub(super) fn try_aligned(len: usize, alignment: usize) -> Option<(Self, *mut u8)> {
+        let alignment = alignment.max(ALIGNMENT);
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(len.checked_add(alignment)?).ok()?;
+        let (scratch, base) = Self::from_vec(bytes);
+        let aligned = base.map_addr(|address| address.next_multiple_of(alignment));
+        Some((scratch, aligned))
+    }
+
     pub(super) fn from_vec(mut bytes: Vec<u8>) -> (Self, *mut u8) {
         let base = bytes.as_mut_ptr();
         (Self { _bytes: bytes }, base)

@@ -6,6 +6,7 @@
 
 mod board;
 mod doorbell;
+mod lent;
 mod pool;
 mod receive;
 mod region;
@@ -21,6 +22,7 @@ use std::os::fd::RawFd;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use board::{BOARD_BYTES, BOARDS, Board};
+pub use lent::{Lent, Shape};
 pub use region::{Offer, Region};
 
 use super::{Inbox, WorldRank};

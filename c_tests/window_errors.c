@@ -1,0 +1,137 @@
+/* Access outside a window or an epoch is refused, and touches nothing.
+ *
+ * Suite: not on peers: they leave most of these mistakes undetected.
+ */
+#include "windows.h"
+
+static const int data[2] = {1, 2};
+
+static int put(const Window *w, int target, int index, int count)
+{
+    return MPI_Put(data, count, MPI_INT, target, cell(w, right, index), count, MPI_INT, w->win);
+}
+
+static void expect_untouched(const Window *w)
+{
+    settle(w);
+    for (int i = 0; i < CELLS; i++)
+        CHECK(w->cells[i] == -1);
+}
+
+static void outside_an_epoch(const Window *w)
+{
+    MPI_Request request;
+    MPI_Win_set_errhandler(w->win, MPI_ERRORS_RETURN);
+    CHECK_CLASS(put(w, right, 0, 1), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_unlock(right, w->win), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_unlock_all(w->win), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_flush(right, w->win), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_complete(w->win), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_wait(w->win), MPI_ERR_RMA_SYNC);
+
+    MPI_Win_fence(0, w->win);
+    CHECK_CLASS(MPI_Rput(data, 1, MPI_INT, right, cell(w, right, 0), 1, MPI_INT, w->win, &request),
+                MPI_ERR_RMA_SYNC);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, w->win);
+    CHECK_CLASS(put(w, right, 0, 1), MPI_ERR_RMA_SYNC);
+
+    MPI_Win_start(MPI_GROUP_EMPTY, 0, w->win);
+    CHECK_CLASS(put(w, right, 0, 1), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_lock_all(0, w->win), MPI_ERR_RMA_SYNC);
+    MPI_Win_complete(w->win);
+
+    MPI_Win win = w->win;
+    MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
+    if (size > 1)
+        CHECK_CLASS(put(w, right, 0, 1), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_fence(0, win), MPI_ERR_RMA_SYNC);
+    CHECK_CLASS(MPI_Win_free(&win), MPI_ERR_RMA_SYNC);
+    MPI_Win_unlock(rank, win);
+    expect_untouched(w);
+}
+
+/* Only the target knows what a dynamic window holds, so there the flush may be what fails. */
+static int flushed(const Window *w, int code)
+{
+    return code != MPI_SUCCESS ? code : MPI_Win_flush(right, w->win);
+}
+
+static void outside_the_window(const Window *w)
+{
+    static int large[CELLS];
+    int result = 7;
+    MPI_Aint end = cell(w, right, CELLS), second = cell(w, right, 1);
+    MPI_Datatype backwards;
+    MPI_Type_vector(2, 1, -2, MPI_INT, &backwards);
+    MPI_Type_commit(&backwards);
+    MPI_Win_set_errhandler(w->win, MPI_ERRORS_RETURN);
+    MPI_Win_lock_all(0, w->win);
+    CHECK_CLASS(flushed(w, put(w, right, CELLS - 1, 2)), MPI_ERR_RMA_RANGE);
+    CHECK_CLASS(flushed(w, MPI_Put(large, CELLS, MPI_INT, right, second, CELLS, MPI_INT, w->win)),
+                MPI_ERR_RMA_RANGE);
+    CHECK_CLASS(flushed(w, MPI_Put(data, 2, MPI_INT, right, second, 1, backwards, w->win)),
+                MPI_ERR_RMA_RANGE);
+    CHECK_CLASS(flushed(w, MPI_Get(&result, 1, MPI_INT, right, end, 1, MPI_INT, w->win)),
+                MPI_ERR_RMA_RANGE);
+    CHECK_CLASS(flushed(w, MPI_Fetch_and_op(data, &result, MPI_INT, right, (MPI_Aint)1 << 62,
+                                            MPI_SUM, w->win)),
+                MPI_ERR_RMA_RANGE);
+    CHECK_EQ(result, 7);
+    CHECK_EQ(MPI_Win_unlock_all(w->win), MPI_SUCCESS);
+    MPI_Type_free(&backwards);
+    expect_untouched(w);
+}
+
+static void bad_arguments(const Window *w)
+{
+    MPI_Aint start = cell(w, right, 0);
+    float result;
+    MPI_Win_set_errhandler(w->win, MPI_ERRORS_RETURN);
+    CHECK_CLASS(MPI_Win_lock(-5, right, 0, w->win), MPI_ERR_LOCKTYPE);
+    CHECK_CLASS(MPI_Win_fence(MPI_MODE_NOCHECK, w->win), MPI_ERR_ASSERT);
+    MPI_Win_lock_all(0, w->win);
+    CHECK_CLASS(put(w, size, 0, 1), MPI_ERR_RANK);
+    CHECK_CLASS(put(w, right, 0, -1), MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_Put(data, 2, MPI_INT, right, start, 1, MPI_INT, w->win), MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_Accumulate(data, 1, MPI_INT, right, start, 1, MPI_FLOAT, MPI_SUM, w->win),
+                MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_Accumulate(data, 1, MPI_INT, right, start, 1, MPI_INT, MPI_NO_OP, w->win),
+                MPI_ERR_OP);
+    CHECK_CLASS(MPI_Accumulate(data, 1, MPI_FLOAT, right, start, 1, MPI_FLOAT, MPI_BAND, w->win),
+                MPI_ERR_OP);
+    CHECK_CLASS(MPI_Compare_and_swap(data, data, &result, MPI_FLOAT, right, start, w->win),
+                MPI_ERR_TYPE);
+    MPI_Win_unlock_all(w->win);
+    if (w->addresses) {
+        CHECK_CLASS(MPI_Win_attach(w->win, w->cells + 1, 4), MPI_ERR_RMA_ATTACH);
+        CHECK_CLASS(MPI_Win_detach(w->win, w->cells + 1), MPI_ERR_BASE);
+    } else {
+        CHECK_CLASS(MPI_Win_attach(w->win, &result, 4), MPI_ERR_RMA_FLAVOR);
+    }
+    expect_untouched(w);
+}
+
+static void bad_windows(void)
+{
+    MPI_Win win;
+    MPI_Comm world = MPI_COMM_WORLD;
+    char *base;
+    CHECK_CLASS(MPI_Win_create(&base, -1, 1, MPI_INFO_NULL, world, &win), MPI_ERR_SIZE);
+    CHECK_CLASS(MPI_Win_create(&base, 1, 0, MPI_INFO_NULL, world, &win), MPI_ERR_DISP);
+    CHECK_CLASS(MPI_Win_create(NULL, 1, 1, MPI_INFO_NULL, world, &win), MPI_ERR_BASE);
+    CHECK_CLASS(MPI_Win_fence(0, MPI_WIN_NULL), MPI_ERR_WIN);
+    /* One rank asks for too much, and every rank learns that there is no window. */
+    MPI_Aint bytes = rank == size - 1 ? (MPI_Aint)1 << 60 : 8;
+    CHECK_CLASS(MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, world, &base, &win), MPI_ERR_NO_MEM);
+}
+
+int main(int argc, char **argv)
+{
+    test_begin(&argc, &argv);
+    on_each_flavour(outside_an_epoch);
+    on_each_flavour(outside_the_window);
+    on_each_flavour(bad_arguments);
+    bad_windows();
+    return test_end();
+}

@@ -1,0 +1,119 @@
+//! The messages of a window. A target carries out each origin's commands in the order sent.
+
+use super::control::LockKind;
+use crate::codec::Wire;
+use crate::datatype::Buffer;
+use crate::engine::{Operation, SendMode};
+use crate::error::Result;
+use crate::model::comm::{Comm, Lane};
+
+/// Data up to this size travels inside its command, which still goes as one eager message.
+pub const INLINE_BYTES: usize = 4 << 10;
+/// Room for the reply to a flush: the sentence of a refusal, if there was one.
+pub const REFUSAL_BYTES: usize = 256;
+
+#[derive(Clone, Copy)]
+pub enum Tag {
+    Command,
+    /// A segment of what an access sends.
+    Data,
+    /// A segment of what an access fetches, which is empty if it was refused, or a flush's reply.
+    Reply,
+    Posted,
+    Completed,
+    /// To an origin: it now holds the lock of this target.
+    LockOf(usize),
+    /// To a target: its lock is now held for this origin.
+    LockFor(usize),
+}
+
+impl From<Tag> for u32 {
+    fn from(tag: Tag) -> u32 {
+        match tag {
+            Tag::Command => 0,
+            Tag::Data => 1,
+            Tag::Reply => 2,
+            Tag::Posted => 3,
+            Tag::Completed => 4,
+            Tag::LockOf(target) => 6 + 2 * target as u32,
+            Tag::LockFor(origin) => 7 + 2 * origin as u32,
+        }
+    }
+}
+
+crate::wire! {
+    pub enum Command {
+        /// Holds back the origin's later commands until it has the lock.
+        Lock { kind: LockKind },
+        Unlock,
+        Flush,
+        Access { order: Order },
+    }
+}
+
+crate::wire! {
+    pub struct Order {
+        pub verb: Verb,
+        pub offset: i64,
+        pub count: usize,
+        /// The target's datatype, or nothing for plain bytes.
+        pub datatype: Vec<u8>,
+        pub sent_bytes: usize,
+        pub fetched_bytes: usize,
+        /// What is sent, unless it follows in segments.
+        pub inline: Vec<u8>,
+    }
+}
+
+crate::wire! {
+    pub enum Verb {
+        Copy,
+        Accumulate { op: u8 },
+        CompareAndSwap,
+    }
+}
+
+impl Command {
+    pub fn encode(&self) -> Buffer {
+        /// More than any command's fixed fields take.
+        const FIELD_BYTES: usize = 64;
+        let variable_bytes = match self {
+            Command::Access { order } => order.datatype.len() + order.inline.len(),
+            _ => 0,
+        };
+        let mut bytes = Vec::with_capacity(FIELD_BYTES + variable_bytes);
+        self.put(&mut bytes);
+        Buffer::from_vec(bytes)
+    }
+
+    pub fn decode(message: &Buffer) -> Result<Self> {
+        let command = message.with_bytes(|mut bytes| Self::take(&mut bytes));
+        command.ok_or_else(|| error!(Intern, "a peer sent a window a malformed command"))
+    }
+}
+
+pub fn send(comm: &Comm, to: usize, tag: Tag, data: &Buffer) -> Operation {
+    let (to, envelope) = (
+        comm.world_rank_of(to),
+        comm.envelope(Lane::Window, tag.into()),
+    );
+    comm.engine
+        .start_send(to, envelope, data, SendMode::Standard)
+}
+
+/// `from` is a rank or [`ANY`](crate::engine::ANY).
+pub fn receive(comm: &Comm, from: u32, tag: Tag, buffer: Buffer) -> Operation {
+    let pattern = comm.pattern(Lane::Window, from, tag.into());
+    comm.engine.start_receive(pattern, buffer)
+}
+
+/// Sends a message that says only its tag.
+pub async fn signal(comm: &Comm, to: usize, tag: Tag) -> Result<()> {
+    let send = send(comm, to, tag, &Buffer::empty());
+    comm.engine.pending(send).await.map(drop)
+}
+
+pub async fn await_signal(comm: &Comm, from: u32, tag: Tag) -> Result<()> {
+    let receive = receive(comm, from, tag, Buffer::empty());
+    comm.engine.pending(receive).await.map(drop)
+}

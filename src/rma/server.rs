@@ -1,0 +1,188 @@
+//! The target's side of served accesses: tasks that advance during any MPI call.
+//!
+//! One task takes commands as they arrive. An origin with commands has a second task that carries
+//! them out in order, so an origin that waits for the lock, or is slow to send, holds up no other.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::collections::hash_map::{Entry, HashMap};
+use std::rc::Rc;
+
+use super::control::Claim;
+use super::lock;
+use super::memory::{Action, Exposed, segment};
+use super::protocol::{self, Command, Order, REFUSAL_BYTES, Tag, Verb};
+use crate::control::fail;
+use crate::datatype::{Buffer, Datatype, Predefined, PredefinedOp};
+use crate::engine::{ANY, Message, until};
+use crate::error::Result;
+use crate::model::comm::{Comm, Lane};
+use crate::model::op::Op;
+
+pub struct Server {
+    comm: Rc<Comm>,
+    exposed: Exposed,
+    bytes: Rc<Datatype>,
+    /// The commands that wait behind the one under way, for each origin that has a task.
+    backlogs: RefCell<HashMap<usize, VecDeque<Message>>>,
+    /// The first access of each origin that strayed since its last flush.
+    refusals: RefCell<HashMap<usize, String>>,
+    stopped: Cell<bool>,
+}
+
+impl Server {
+    pub fn start(comm: &Rc<Comm>, exposed: Exposed) -> Rc<Self> {
+        let server = Rc::new(Self {
+            comm: comm.clone(),
+            exposed,
+            bytes: Datatype::predefined(Predefined::Byte),
+            backlogs: RefCell::default(),
+            refusals: RefCell::default(),
+            stopped: Cell::new(false),
+        });
+        comm.engine
+            .detach(comm.engine.spawn(server.clone().listen()));
+        server
+    }
+
+    /// Every origin must have had the reply to its last command.
+    pub fn stop(&self) {
+        self.stopped.set(true);
+    }
+
+    async fn listen(self: Rc<Self>) -> Result<()> {
+        let engine = &self.comm.engine;
+        let commands = self.comm.pattern(Lane::Window, ANY, Tag::Command.into());
+        let next_or_end = || match self.stopped.get() {
+            true => Some(None),
+            false => engine.claim(&commands).map(Some),
+        };
+        while let Some(message) = until(next_or_end).await {
+            let origin = message.envelope.source as usize;
+            match self.backlogs.borrow_mut().entry(origin) {
+                Entry::Occupied(mut backlog) => {
+                    backlog.get_mut().push_back(message);
+                    continue;
+                }
+                Entry::Vacant(idle) => idle.insert(VecDeque::new()),
+            };
+            engine.detach(engine.spawn(self.clone().serve(origin, message)));
+        }
+        Ok(())
+    }
+
+    async fn serve(self: Rc<Self>, origin: usize, first: Message) -> Result<()> {
+        let mut next = Some(first);
+        while let Some(message) = next {
+            if let Err(error) = self.obey(origin, message).await {
+                // There is no call to return this from, and the origin would wait for ever.
+                fail(
+                    1,
+                    format!("while serving a window to its rank {origin}: {error}"),
+                );
+            }
+            let mut backlogs = self.backlogs.borrow_mut();
+            next = backlogs.get_mut(&origin).and_then(VecDeque::pop_front);
+        }
+        self.backlogs.borrow_mut().remove(&origin);
+        Ok(())
+    }
+
+    async fn obey(&self, origin: usize, message: Message) -> Result<()> {
+        let (comm, control) = (&self.comm, &self.exposed.control);
+        let encoded = Buffer::scratch(message.length());
+        let receive = comm.engine.start_receive_of(message, encoded.clone());
+        comm.engine.pending(receive).await?;
+        match Command::decode(&encoded)? {
+            Command::Lock { kind } => {
+                let served = true;
+                lock::acquire(
+                    comm,
+                    comm.rank(),
+                    control,
+                    Claim {
+                        origin,
+                        kind,
+                        served,
+                    },
+                )
+                .await
+            }
+            Command::Unlock => lock::release(comm, comm.rank(), control).await,
+            Command::Flush => {
+                let refusal = self.refusals.borrow_mut().remove(&origin);
+                let reason = Buffer::from_vec(refusal.unwrap_or_default().into());
+                self.reply(origin, &segment(&reason, 0, REFUSAL_BYTES))
+                    .await
+            }
+            Command::Access { order } => self.access(origin, order).await,
+        }
+    }
+
+    async fn access(&self, origin: usize, order: Order) -> Result<()> {
+        let datatype = match order.datatype.is_empty() {
+            true => self.bytes.clone(),
+            false => Datatype::decode(&mut &order.datatype[..])?,
+        };
+        let action = match order.verb {
+            Verb::Copy => Action::Copy,
+            Verb::CompareAndSwap => Action::CompareAndSwap,
+            Verb::Accumulate { op } => {
+                let op = Op::Predefined(PredefinedOp::ALL[usize::from(op)]);
+                Action::Accumulate(op.bind_accumulate(&datatype)?)
+            }
+        };
+        let (rank, offset) = (self.comm.rank(), order.offset as isize);
+        let located = self
+            .exposed
+            .memory
+            .locate(rank, offset, order.count, &datatype);
+        if let Err(refusal) = &located {
+            let mut refusals = self.refusals.borrow_mut();
+            refusals.entry(origin).or_insert(refusal.to_string());
+        }
+
+        let step = action.segment_bytes();
+        let mut inline = (!order.inline.is_empty()).then(|| Buffer::from_vec(order.inline));
+        for start in (0..order.sent_bytes.max(order.fetched_bytes)).step_by(step) {
+            let [sent_bytes, fetched_bytes] = [order.sent_bytes, order.fetched_bytes]
+                .map(|bytes| bytes.saturating_sub(start).min(step));
+            let target = located.as_ref().ok().map(|all| segment(all, start, step));
+            // Puts and gets go straight between the window and the transport.
+            let plain = target.as_ref().filter(|_| matches!(action, Action::Copy));
+            let room = |bytes| match (plain, bytes) {
+                (_, 0) => Buffer::empty(),
+                (Some(target), _) => target.slice(0, bytes),
+                (None, _) => Buffer::scratch(bytes),
+            };
+            let sent = match inline.take() {
+                Some(sent) => sent,
+                None => self.receive_data(origin, room(sent_bytes)).await?,
+            };
+            let fetched = room(target.as_ref().map_or(0, |_| fetched_bytes));
+            if let Some(target) = &target
+                && !sent.starts_like(target)
+                && !fetched.starts_like(target)
+            {
+                action.perform(&self.exposed.control, target, &sent, &fetched);
+            }
+            if fetched_bytes > 0 {
+                self.reply(origin, &fetched).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn receive_data(&self, origin: usize, into: Buffer) -> Result<Buffer> {
+        if !into.is_empty() {
+            let receive = protocol::receive(&self.comm, origin as u32, Tag::Data, into.clone());
+            self.comm.engine.pending(receive).await?;
+        }
+        Ok(into)
+    }
+
+    async fn reply(&self, origin: usize, data: &Buffer) -> Result<()> {
+        let send = protocol::send(&self.comm, origin, Tag::Reply, data);
+        self.comm.engine.pending(send).await.map(drop)
+    }
+}

@@ -1,0 +1,138 @@
+//! Served windows on simulated ranks, whose messages arrive in seeded, hostile orders.
+
+use std::rc::Rc;
+
+use super::{Access, LockKind, Place, Source, Window};
+use crate::datatype::{Buffer, Datatype, Predefined, PredefinedOp};
+use crate::engine::Engine;
+use crate::engine::simulation::Simulation;
+use crate::error::{Class, Result};
+use crate::model::comm::Comm;
+use crate::model::op::Op;
+
+const RANKS: usize = 5;
+const ROUNDS: usize = 6;
+
+fn on_each_rank<T: 'static, F>(seed: u64, program: impl Fn(Rc<Engine>) -> F) -> Vec<T>
+where
+    F: Future<Output = Result<T>> + 'static,
+{
+    Simulation::new(&Vec::from_iter(0..RANKS as u32), seed).run(program)
+}
+
+fn cells(rank: usize, first: usize, count: usize, datatype: &Datatype) -> Place<'_> {
+    Place {
+        rank,
+        displacement: first as isize,
+        count,
+        datatype,
+    }
+}
+
+/// Cell 0 is raised by a get and a put under an exclusive lock, and cell 1 atomically.
+async fn raise_counters(engine: Rc<Engine>) -> Result<Vec<u8>> {
+    let (world, byte) = (
+        Rc::new(Comm::world(&engine)),
+        Datatype::predefined(Predefined::Uint8T),
+    );
+    let memory = Buffer::from_vec(vec![0; 2]);
+    let window = Window::create(&world, Source::Program(memory.clone()), 1).await?;
+    let (value, sum) = (Buffer::scratch(1), Op::Predefined(PredefinedOp::Sum));
+    for round in 0..ROUNDS {
+        let target = round % 2;
+        window.lock(target, LockKind::Exclusive, true).await?;
+        window.issue(Access::get(cells(target, 0, 1, &byte), value.clone())?)?;
+        window.flush_local(Some(target)).await?;
+        value.write_at(0, &[value.to_vec()[0] + 1]);
+        window.issue(Access::put(cells(target, 0, 1, &byte), value.clone())?)?;
+        window.unlock(target).await?;
+
+        window.lock_all(true).await?;
+        for target in [world.rank() % 2, 1 - world.rank() % 2] {
+            let (place, one) = (cells(target, 1, 1, &byte), Buffer::from_vec(vec![1]));
+            window.issue(Access::accumulate(place, &sum, one, None)?)?;
+        }
+        window.unlock_all().await?;
+    }
+    window.free().await?;
+    Ok(memory.to_vec())
+}
+
+#[test]
+fn no_update_is_lost_and_no_mix_of_locks_deadlocks() {
+    let total = (RANKS * ROUNDS) as u8;
+    for seed in 0..40 {
+        let memories = on_each_rank(seed, raise_counters);
+        assert_eq!(memories[..2], [[total / 2, total]; 2], "seed {seed}");
+    }
+}
+
+/// Fetches three segments and adds to the first two only.
+async fn accumulate_in_segments(engine: Rc<Engine>) -> Result<()> {
+    const SENT: usize = (1 << 20) + 9;
+    const FETCHED: usize = (2 << 20) + 5;
+    let (world, byte) = (
+        Rc::new(Comm::world(&engine)),
+        Datatype::predefined(Predefined::Uint8T),
+    );
+    let pattern = Vec::from_iter((0..FETCHED).map(|at| (at % 251) as u8));
+    let (memory, result) = (Buffer::from_vec(pattern.clone()), Buffer::scratch(FETCHED));
+    let window = Window::create(&world, Source::Program(memory.clone()), 1).await?;
+    window.fence(true).await?;
+    let (sum, ones) = (
+        Op::Predefined(PredefinedOp::Sum),
+        Buffer::from_vec(vec![1; SENT]),
+    );
+    let place = cells(1 - world.rank(), 0, FETCHED, &byte);
+    window.issue(Access::accumulate(place, &sum, ones, Some(result.clone()))?)?;
+    window.fence(false).await?;
+    assert!(result.to_vec() == pattern);
+    let raised = pattern
+        .iter()
+        .enumerate()
+        .map(|(at, old)| old + u8::from(at < SENT));
+    assert!(raised.eq(memory.to_vec()));
+    window.free().await
+}
+
+#[test]
+fn a_large_accumulate_moves_in_segments() {
+    Simulation::new(&[0, 1], 1).run(accumulate_in_segments);
+}
+
+/// Bytes 1, 2 and 4 of each rank are attached, as three regions.
+async fn put_across_regions(engine: Rc<Engine>) -> Result<Vec<u8>> {
+    let (world, byte) = (
+        Rc::new(Comm::world(&engine)),
+        Datatype::predefined(Predefined::Uint8T),
+    );
+    let memory = Buffer::from_vec(vec![0; 6]);
+    let window = Window::create(&world, Source::Dynamic(memory.clone()), 1).await?;
+    for start in [1, 2, 4] {
+        window.attached()?.attach(start, 1)?;
+    }
+    let target = (world.rank() + 1) % RANKS;
+    let put = |first, data: &[u8]| {
+        let place = cells(target, first, data.len(), &byte);
+        window.issue(Access::put(place, Buffer::from_vec(data.to_vec()))?)
+    };
+    window.fence(true).await?;
+    put(2, &[9, 9, 9])?;
+    put(1, &[7, 8])?;
+    let refusal = window.fence(false).await.unwrap_err();
+    assert_eq!(refusal.class(), Class::RmaRange);
+    assert!(
+        refusal.to_string().contains("addresses 0x2 to 0x4"),
+        "{refusal}"
+    );
+    window.free().await?;
+    Ok(memory.to_vec())
+}
+
+#[test]
+fn an_access_may_span_regions_but_not_a_hole() {
+    assert_eq!(
+        on_each_rank(3, put_across_regions),
+        [[0, 7, 8, 0, 0, 0]; RANKS]
+    );
+}
