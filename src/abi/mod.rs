@@ -31,7 +31,7 @@ pub use mismatch::mismatch;
 
 use crate::error::Class;
 use std::ffi::c_int;
-use std::mem::offset_of;
+use std::mem::{offset_of, transmute};
 
 pub type MPI_Aint = isize;
 pub type MPI_Count = i64;
@@ -75,6 +75,18 @@ sentinels! {
     is_unweighted MPI_UNWEIGHTED,
     is_weights_empty MPI_WEIGHTS_EMPTY,
     is_buffer_automatic MPI_BUFFER_AUTOMATIC,
+}
+
+impl MPI_Status {
+    pub fn to_ints(self) -> [MPI_Fint; MPI_F_STATUS_SIZE] {
+        // SAFETY: a status is made of integers, with no padding.
+        unsafe { transmute(self) }
+    }
+
+    pub fn from_ints(ints: [MPI_Fint; MPI_F_STATUS_SIZE]) -> Self {
+        // SAFETY: as above, and any value is valid for each.
+        unsafe { transmute(ints) }
+    }
 }
 
 // In every ABI, Fortran sees a status as the integers that C's is made of.

@@ -18,11 +18,13 @@ use call::{call, call_anytime};
 use state::Mpi;
 
 // The chapters.
+mod abi_queries;
 mod attributes;
 mod collective;
 mod comm;
 mod comm_create;
 mod completion;
+mod convert;
 mod datatype;
 mod datatype_contents;
 mod datatype_create;
@@ -50,11 +52,13 @@ mod window;
 mod window_access;
 mod window_sync;
 
+use abi_queries::*;
 use attributes::*;
 use collective::*;
 use comm::*;
 use comm_create::*;
 use completion::*;
+use convert::*;
 use datatype::*;
 use datatype_contents::*;
 use datatype_create::*;

@@ -112,6 +112,12 @@ pub fn MPI_Session_get_info(
     mpi.new_info(Info::from_iter(hints), info_used)
 }
 
+/// No hint can change once a session exists, and hints may be ignored.
+#[cfg(feature = "abi-openmpi")]
+pub fn MPI_Session_set_info(mpi: &Mpi, session: MPI_Session, info: MPI_Info) -> Result<()> {
+    mpi.sessions.get(session).and(mpi.hints(info)).map(drop)
+}
+
 pub fn MPI_Session_get_num_psets(
     mpi: &Mpi,
     session: MPI_Session,

@@ -135,8 +135,11 @@ impl Mpi {
         let lib = self.prefix.join("lib");
         match self.peer {
             None | Some(Peer::DebianMpich | Peer::DebianOpenMpi) => run,
-            Some(Peer::Mpich) => run.env("MPICH_CC", "gcc").env("LD_LIBRARY_PATH", lib),
-            Some(Peer::OpenMpi) => run.env("OMPI_CC", "gcc"),
+            Some(Peer::Mpich) => run
+                .env("MPICH_CC", "gcc")
+                .env("MPICH_CXX", "g++")
+                .env("LD_LIBRARY_PATH", lib),
+            Some(Peer::OpenMpi) => run.env("OMPI_CC", "gcc").env("OMPI_CXX", "g++"),
             Some(Peer::Intel) => {
                 // Its wrappers look for each other on PATH.
                 let path = env::var("PATH").unwrap_or_default();
