@@ -120,6 +120,7 @@ pub fn retire(comm: &Comm) -> Result<()> {
             [(comm.engine.rank(), boards.own_log()), theirs],
         ));
     }
+    comm.engine.progress();
     check_unreceived(comm, true)
 }
 
@@ -135,7 +136,6 @@ pub async fn finalize(world: &Rc<Comm>, comms: &[Rc<Comm>]) -> Result<()> {
     if greatest != -negated_least {
         return Err(compare_all_logs(&call, digest).await?);
     }
-    world.engine.progress();
     comms.iter().try_for_each(|comm| retire(comm))?;
     check_leftovers(&world.engine)
 }

@@ -6,6 +6,7 @@
 pub mod support;
 
 mod abi;
+mod allocations;
 mod apps;
 mod benchmark;
 mod build_systems;
