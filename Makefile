@@ -10,11 +10,14 @@ PROFILE ?= release
 ABIS ?= standard mpich openmpi
 PREFIX ?= /usr/local
 STAGE ?= build
+DIST ?= dist
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 
-OUT := $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-CARGO_FLAGS := --profile $(PROFILE) --no-default-features \
+TOOLS_PROFILE := $(PROFILE:release=tools)
+output_of = $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(1:dev=debug)
+OUT := $(call output_of,$(PROFILE))
+CARGO_FLAGS := --no-default-features \
 	$(if $(TARGET),--target $(TARGET) --config 'target.$(TARGET).linker="$(CC)"')
 SOURCES := Makefile Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 
@@ -25,7 +28,6 @@ LIBRARIES.openmpi := lib/shimpi/libmpi.so.40
 LIBRARIES := $(foreach abi,$(ABIS),$(LIBRARIES.$(abi)))
 STAND_INS := libmpi_cxx.so.40 libmpichcxx.so.12 libmpicxx.so.12 libmpifort.so.12
 LIBRARIES += $(addprefix lib/shimpi/stand-ins/,$(STAND_INS))
-
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 MAN := $(STAGE)/share/man/man1
@@ -51,15 +53,15 @@ alias = ln -sf $1 $(STAGE)/bin/$2 && ln -sf $1.1 $(MAN)/$2.1
 
 # The copies are safe from `cargo test`, which builds the tools with the library inside.
 $(OUT)/tools.stamp: $(SOURCES)
-	$(CARGO) build $(CARGO_FLAGS) --features tools --bins
+	$(CARGO) build --profile $(TOOLS_PROFILE) $(CARGO_FLAGS) --features tools --bins
 	@mkdir -p $(OUT)/tools
-	@for tool in $(TOOLS); do install -C $(OUT)/$$tool $(OUT)/tools/ || exit; done
+	@install -C $(addprefix $(call output_of,$(TOOLS_PROFILE))/,$(TOOLS)) $(OUT)/tools/
 	@touch $@
 
 # An archive for each ABI and a link for each soname. Unlike shared libraries, archives can share a
 # target directory, and so the compiled dependencies.
 $(OUT)/libshimpi-%.a: $(SOURCES)
-	$(CARGO) rustc $(CARGO_FLAGS) --features abi-$* --lib --crate-type staticlib
+	$(CARGO) rustc --profile $(PROFILE) $(CARGO_FLAGS) --features abi-$* --lib --crate-type staticlib
 	@ln -f $(OUT)/libshimpi.a $@ && touch $@
 
 # -Bsymbolic-functions makes MPI_x a direct jump to PMPI_x. Data stays open to copy relocations.
@@ -89,6 +91,8 @@ test: all
 
 test-full: all
 	TEST_LEVEL=full $(CARGO) test
+	scripts/test-portability x86_64
+	scripts/test-portability aarch64
 
 test-apps: all
 	TEST_LEVEL=ci $(CARGO) test --test system apps::
@@ -124,11 +128,11 @@ uninstall: all
 
 # For old systems, run this through scripts/with-toolchain.
 dist: all
-	scripts/package $(STAGE) dist
+	scripts/package $(STAGE) $(DIST)
 
 # Rewrites what include/mpi.h and docs/coverage.md take from the tables in src/api.
 generate:
 	REGENERATE=1 $(CARGO) test --test system generated::
 
 clean:
-	rm -rf dist $(STAGE) $(CARGO_TARGET_DIR)
+	rm -rf $(DIST) $(STAGE) $(CARGO_TARGET_DIR)
