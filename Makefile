@@ -85,17 +85,21 @@ run: all
 	$(STAGE)/bin/mpicc -g examples/isend.c -o $(CARGO_TARGET_DIR)/examples/isend
 	$(STAGE)/bin/mpirun -n 4 $(CARGO_TARGET_DIR)/examples/isend
 
+# System tests use the staged files, so they need neither the library nor the tools compiled in.
+SYSTEM_TESTS = $(CARGO) test --no-default-features --test system
+
 # docs/testing.md describes the levels, and how to run a part.
 test: all
-	$(CARGO) test
+	$(CARGO) test --lib
+	$(SYSTEM_TESTS)
 
-test-full: all
-	TEST_LEVEL=full $(CARGO) test
+test-full: export TEST_LEVEL = full
+test-full: test
 	scripts/test-portability x86_64
 	scripts/test-portability aarch64
 
 test-apps: all
-	TEST_LEVEL=ci $(CARGO) test --test system apps::
+	TEST_LEVEL=ci $(SYSTEM_TESTS) apps::
 
 # The driver only starts jobs, so it needs neither the library nor optimisation.
 bench: all
@@ -132,7 +136,7 @@ dist: all
 
 # Rewrites what include/mpi.h and docs/coverage.md take from the tables in src/api.
 generate:
-	REGENERATE=1 $(CARGO) test --test system generated::
+	REGENERATE=1 $(SYSTEM_TESTS) generated::
 
 clean:
 	rm -rf $(DIST) $(STAGE) $(CARGO_TARGET_DIR)

@@ -4,8 +4,11 @@
 //! counts that differs by program and by column. `C_TESTS=p2p_,env_init` keeps the programs whose
 //! names contain one of those words, and `TEST_RANKS=2,3` sets the rank counts.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::{env, fs};
+
+use shimpi::api::{self, Abi};
 
 use crate::support::{Finished, Lab, Level, Mpi, Peer, Scratch, files_in, mpirun, repository};
 
@@ -204,4 +207,38 @@ fn heavy() {
         }
     }
     failures.assert_none();
+}
+
+/// The loader binds a function at its first call, so its log shows which ones really ran.
+#[test]
+fn every_working_function_is_called() {
+    require!(Level::Ci.reached());
+    let mut called = BTreeSet::new();
+    for test in CTest::selected().iter().filter(|test| !test.says("heavy")) {
+        let (scratch, logs) = (Scratch::create(), Scratch::create());
+        let log = format!("LD_DEBUG_OUTPUT={}", logs.path().join("log").display());
+        let job = mpirun(3).args(["-x", "LD_DEBUG=bindings", "-x", &log]);
+        let job = job.arg(Mpi::shimpi().compile(&test.source));
+        job.dir(scratch.path()).run().assert_success();
+        for entry in fs::read_dir(logs.path()).unwrap() {
+            let log = fs::read_to_string(entry.unwrap().path()).unwrap();
+            let from_program = format!("/{} [0] to ", test.name);
+            let lines = log.lines().filter(|line| line.contains(&from_program));
+            let symbols = lines.filter_map(|line| line.split(['`', '\'']).nth(1));
+            called.extend(symbols.map(str::to_owned));
+        }
+    }
+    assert!(
+        !called.contains("MPI_Abort"),
+        "no passing test aborts, so this loader must bind eagerly"
+    );
+    // `failures.rs` covers that one.
+    called.insert("MPI_Abort".into());
+    let functions = api::functions().into_iter();
+    let working = functions.filter(|f| f.supported && f.abis.contains(&Abi::Standard));
+    let missed: Vec<_> = working
+        .map(|function| function.name)
+        .filter(|&name| !called.contains(name))
+        .collect();
+    assert!(missed.is_empty(), "no C test calls {}", missed.join(" "));
 }

@@ -1,9 +1,13 @@
-//! The checked-in files that come from the tables in `src/api` are up to date.
+//! The checked-in files that come from the tables in `src/api` are up to date, and so is the
+//! page of settings.
 //!
 //! `make generate` runs these tests with `REGENERATE` set, which rewrites the files.
 
 use shimpi::api::{self, Abi, Function, Value};
+use std::collections::BTreeSet;
 use std::{env, fs, path::Path};
+
+use crate::support::{Run, repository};
 
 #[test]
 fn header() {
@@ -23,6 +27,23 @@ fn coverage_page() {
         ["<!-- BEGIN GENERATED -->\n", "<!-- END GENERATED -->\n"],
         &text,
     );
+}
+
+#[test]
+fn the_settings_page_has_every_variable_and_no_other() {
+    let variables_in = |path: &str| -> BTreeSet<String> {
+        let grep = Run::new("grep").args(["-rhoE", r"\bSHIMPI_[A-Z_]*[A-Z]\b"]);
+        let found = grep.arg(repository(path)).run();
+        found
+            .assert_success()
+            .stdout
+            .lines()
+            .map(Into::into)
+            .collect()
+    };
+    let (source, page) = (variables_in("src"), variables_in("docs/settings.md"));
+    let odd: Vec<_> = source.symmetric_difference(&page).collect();
+    assert!(odd.is_empty(), "src and docs/settings.md differ in {odd:?}");
 }
 
 fn compare(file: &str, [begin, end]: [&str; 2], generated: &str) {
