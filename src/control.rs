@@ -12,6 +12,7 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, SendFlags};
 
 use crate::codec::{self, Wire};
+use crate::evidence::{Finding, Recording, Snapshot};
 use crate::{sys, wire};
 
 /// Holds `DESCRIPTOR:INODE:VERSION`. The inode tells the channel from whatever else a rank's child
@@ -38,6 +39,12 @@ wire! {
         Notice { text: String },
         /// For `--explain`: how this rank reaches `peer`, and why not in other ways.
         Route { peer: usize, transport: String, address: String, passed_over: Vec<String> },
+        /// The rank has stalled, or was asked where it is.
+        Waiting { snapshot: Snapshot },
+        /// For `--check`.
+        Found { finding: Finding },
+        /// For `--profile` and `--trace`.
+        Recorded { recording: Recording },
     }
 }
 

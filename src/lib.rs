@@ -9,6 +9,7 @@ pub mod sys;
 pub mod api;
 pub mod codec;
 pub mod control;
+pub mod evidence;
 pub mod pmi;
 
 // The library.
@@ -51,3 +52,6 @@ mod capi;
 
 #[cfg(feature = "tools")]
 pub mod launch;
+
+#[cfg(feature = "tools")]
+pub mod diagnose;

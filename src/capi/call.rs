@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Mpi;
+use super::watch::{Call, Subject};
 use crate::abi::{self, MPI_Comm, MPI_File, MPI_Session, MPI_Win};
 use crate::control;
 use crate::engine::lock;
@@ -61,6 +62,12 @@ pub fn set_open(open: bool) {
 
 /// An argument whose error handler hears of a call's failure.
 pub trait Owner: Copy {
+    /// For a report on where the rank waits.
+    #[inline(always)]
+    fn subject(self) -> Subject {
+        Subject::Other
+    }
+
     fn scope(self, _mpi: &Mpi) -> Option<Rc<ErrorScope>> {
         None
     }
@@ -81,12 +88,22 @@ impl Owner for MPI_Session {
 }
 
 impl Owner for MPI_Win {
+    #[inline(always)]
+    fn subject(self) -> Subject {
+        Subject::Window(self)
+    }
+
     fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {
         Some(mpi.windows.get(self).ok()?.errors.clone())
     }
 }
 
 impl Owner for MPI_Comm {
+    #[inline(always)]
+    fn subject(self) -> Subject {
+        Subject::Comm(self)
+    }
+
     fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {
         mpi.comms.with(self, |comm| comm.errors.clone()).ok()
     }
@@ -95,11 +112,18 @@ impl Owner for MPI_Comm {
 /// Runs an entry point that needs MPI to be running.
 #[inline(always)]
 pub fn call(name: &'static str, owner: impl Owner, body: impl FnOnce(&Mpi) -> Result<()>) -> c_int {
+    let call = Call {
+        name,
+        subject: owner.subject(),
+    };
     // SAFETY: the pointer is null, or points to the state, which lives for ever.
     let (mpi, guard) = match unsafe { OPEN.load(Relaxed).as_ref() } {
-        Some(mpi) => (mpi, None),
+        Some(mpi) => {
+            mpi.watch.call.set(call);
+            (mpi, None)
+        }
         None => {
-            let guard = Guard::running(name);
+            let guard = Guard::running(name, call.subject);
             (global(), Some(guard))
         }
     };
@@ -121,6 +145,7 @@ pub fn call_anytime(
 pub fn with_state<T>(use_it: impl FnOnce(&Mpi) -> T) -> T {
     let _guard = Guard {
         _lock: lock::hold(),
+        is_watched: false,
     };
     use_it(global())
 }
@@ -136,17 +161,20 @@ fn finish(mpi: &Mpi, name: &'static str, owner: impl Owner, result: Result<()>) 
 /// Holds the lock for one call.
 struct Guard {
     _lock: lock::Held,
+    is_watched: bool,
 }
 
 impl Guard {
     #[inline(never)]
-    fn running(name: &'static str) -> Self {
+    fn running(name: &'static str, subject: Subject) -> Self {
         let guard = Self {
             _lock: lock::hold(),
+            is_watched: true,
         };
         if let Err(error) = global().lifecycle.check_running() {
             raise(global(), name, None, error);
         }
+        global().watch.enter(Call { name, subject });
         guard
     }
 }
@@ -154,6 +182,9 @@ impl Guard {
 impl Drop for Guard {
     #[inline(never)]
     fn drop(&mut self) {
+        if self.is_watched {
+            global().watch.leave();
+        }
         if lock::is_threaded()
             && let Some(engine) = global().engine.get()
         {

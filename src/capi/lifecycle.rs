@@ -8,7 +8,7 @@ use rustix::thread::{Pid, gettid};
 
 use super::attributes::Holder;
 use super::call::{call_anytime, set_open};
-use super::{Mpi, Out};
+use super::{Mpi, Out, watch};
 use crate::abi::{self, MPI_Comm};
 use crate::bootstrap::Job;
 use crate::control::{self, Report};
@@ -61,7 +61,7 @@ impl Mpi {
         if thread_level == abi::MPI_THREAD_MULTIPLE {
             lock::expect_threads();
         }
-        set_open(!lock::is_threaded());
+        set_open(!lock::is_threaded() && !watch::is_on());
         Ok(())
     }
 
@@ -77,14 +77,16 @@ impl Mpi {
         self.register_comm(Comm::world(engine))?;
         self.register_comm(Comm::only_self(engine))?;
         self.lifecycle.engine.set(Phase::Running);
-        Ok(())
+        watch::start(self)
     }
 
     /// Leaves the job, once every rank is ready to.
     fn stop(&self) -> Result<()> {
         let world = self.comm(abi::MPI_COMM_WORLD)?;
         let comms = self.comms.all();
-        self.engine().shut_down(coll::finalize(&world, &comms))?;
+        watch::finish(self, || {
+            self.engine().shut_down(coll::finalize(&world, &comms))
+        })?;
         self.lifecycle.engine.set(Phase::Ended);
         set_open(false);
         control::report(Report::Finalized);
@@ -114,6 +116,7 @@ impl Mpi {
 
     fn leave(&self, status: c_int, last_words: Report) -> ! {
         sys::flush_c_streams();
+        self.watch.flush();
         control::report(last_words);
         if self.lifecycle.engine.get() != Phase::Ended
             && let Some(job) = self.lifecycle.job.get()

@@ -12,6 +12,7 @@ mod call;
 mod envelope;
 mod state;
 mod table;
+mod watch;
 
 use args::{Address, Count, In, Out};
 use call::{call, call_anytime};

@@ -4,17 +4,18 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use super::envelope::Source;
-use super::{Address, Count, Mpi, Out};
+use super::{Address, Count, Mpi, Out, watch};
 use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Message, MPI_Request, MPI_Status};
 use crate::datatype::Buffer;
 use crate::engine::{Message, Operation, Outcome, Status};
 use crate::error::Result;
+use crate::model::comm::Comm;
 use crate::model::errhandler::ErrorScope;
 
 /// What an `MPI_Message` stands for.
 pub struct Claimed {
     message: Message,
-    errors: Rc<ErrorScope>,
+    comm: Rc<Comm>,
 }
 
 fn look(mpi: &Mpi, source: Option<Source>) -> Option<Status> {
@@ -23,12 +24,17 @@ fn look(mpi: &Mpi, source: Option<Source>) -> Option<Status> {
     })
 }
 
+fn await_message(mpi: &Mpi, source: Option<Source>) -> Status {
+    mpi.watch.probe.set(source);
+    mpi.engine().wait_for(|| look(mpi, source))
+}
+
 /// Claims the message that `look` has just seen.
-fn claim(mpi: &Mpi, source: Option<Source>, errors: &Rc<ErrorScope>) -> Result<MPI_Message> {
+fn claim(mpi: &Mpi, source: Option<Source>, comm: &Rc<Comm>) -> Result<MPI_Message> {
     match source.and_then(|source| mpi.engine().claim(&source.pattern)) {
         Some(message) => mpi.messages.insert(Some(Claimed {
             message,
-            errors: errors.clone(),
+            comm: comm.clone(),
         })),
         None => Ok(abi::MPI_MESSAGE_NO_PROC),
     }
@@ -42,7 +48,7 @@ pub fn MPI_Probe(
     status: Out<MPI_Status>,
 ) -> Result<()> {
     let source = Source::decode(&*mpi.comm(comm)?, source, tag)?;
-    status.set_status(&mpi.engine().wait_for(|| look(mpi, source)))
+    status.set_status(&await_message(mpi, source))
 }
 
 pub fn MPI_Iprobe(
@@ -70,8 +76,8 @@ pub fn MPI_Mprobe(
     let comm = mpi.comm(comm)?;
     let source = Source::decode(&comm, source, tag)?;
     message.check()?;
-    status.set_status(&mpi.engine().wait_for(|| look(mpi, source)))?;
-    message.set(claim(mpi, source, &comm.errors)?)
+    status.set_status(&await_message(mpi, source))?;
+    message.set(claim(mpi, source, &comm)?)
 }
 
 pub fn MPI_Improbe(
@@ -92,26 +98,37 @@ pub fn MPI_Improbe(
         return message.set(abi::MPI_MESSAGE_NULL);
     };
     status.set_status(&found)?;
-    message.set(claim(mpi, source, &comm.errors)?)
+    message.set(claim(mpi, source, &comm)?)
 }
 
 /// Where the errors of receiving `message` go.
 fn scope_of(mpi: &Mpi, message: Out<MPI_Message>) -> Result<Rc<ErrorScope>> {
-    let scope = |claimed: &mut Option<Claimed>| Some(claimed.as_ref()?.errors.clone());
+    let scope = |claimed: &mut Option<Claimed>| Some(claimed.as_ref()?.comm.errors.clone());
     match mpi.messages.with(message.get()?, scope)? {
         Some(errors) => Ok(errors),
         None => Ok(mpi.comm(abi::MPI_COMM_SELF)?.errors.clone()),
     }
 }
 
-fn start_receive(mpi: &Mpi, message: Out<MPI_Message>, buffer: Buffer) -> Result<Operation> {
+fn start_receive(
+    mpi: &Mpi,
+    message: Out<MPI_Message>,
+    buffer: Buffer,
+    datatype: MPI_Datatype,
+) -> Result<Operation> {
     let claimed = match message.get()? {
         handle if handle == abi::MPI_MESSAGE_NO_PROC => None,
         handle => mpi.messages.remove(handle)?,
     };
     message.set(abi::MPI_MESSAGE_NULL)?;
     Ok(match claimed {
-        Some(claimed) => mpi.engine().start_receive_of(claimed.message, buffer),
+        Some(Claimed { message, comm }) => {
+            let receive = mpi.engine().start_receive_of(message, buffer.clone());
+            if let Some(types) = watch::types(mpi, datatype) {
+                watch::start_receive(receive, &comm, &buffer, types);
+            }
+            receive
+        }
         None => mpi
             .engine()
             .completed(Outcome::success(Status::FROM_NO_PROCESS)),
@@ -129,8 +146,8 @@ pub fn MPI_Mrecv(
     let errors = scope_of(mpi, message)?;
     let receive = || {
         status.check_status()?;
-        let receive = start_receive(mpi, message, mpi.buffer(buf, count, datatype)?)?;
-        status.set_outcome(mpi.engine().wait(receive))
+        let receive = start_receive(mpi, message, mpi.buffer(buf, count, datatype)?, datatype)?;
+        status.set_outcome(watch::wait(mpi.engine(), receive))
     };
     receive().map_err(|error| mpi.blame(&errors, error))
 }
@@ -144,7 +161,7 @@ pub fn MPI_Imrecv(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let errors = scope_of(mpi, message)?;
-    let start = || start_receive(mpi, message, mpi.buffer(buf, count, datatype)?);
+    let start = || start_receive(mpi, message, mpi.buffer(buf, count, datatype)?, datatype);
     mpi.start_request(request, &errors, start)
         .map_err(|error| mpi.blame(&errors, error))
 }

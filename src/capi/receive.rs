@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use super::envelope::Source;
-use super::{Address, Count, Mpi, Out};
+use super::{Address, Count, Mpi, Out, watch};
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request, MPI_Status};
 use crate::datatype::Buffer;
 use crate::engine::{Operation, Outcome, Status};
@@ -16,6 +16,7 @@ pub struct Receive {
     pub comm: Rc<Comm>,
     pub source: Option<Source>,
     pub buffer: Buffer,
+    pub watched: Option<watch::Types>,
 }
 
 impl Receive {
@@ -33,6 +34,7 @@ impl Receive {
         let source = Source::decode(&comm, source, tag)?;
         Ok(Self {
             buffer: mpi.buffer(buf, count, datatype)?,
+            watched: watch::types(mpi, datatype),
             comm,
             source,
         })
@@ -41,10 +43,16 @@ impl Receive {
     #[inline(always)]
     pub fn start(&self) -> Operation {
         match self.source {
-            Some(source) => self
-                .comm
-                .engine
-                .start_receive(source.pattern, self.buffer.clone()),
+            Some(source) => {
+                let receive = self
+                    .comm
+                    .engine
+                    .start_receive(source.pattern, self.buffer.clone());
+                if let Some(types) = self.watched {
+                    watch::start_receive(receive, &self.comm, &self.buffer, types);
+                }
+                receive
+            }
             None => self
                 .comm
                 .engine
@@ -55,6 +63,7 @@ impl Receive {
     #[inline(always)]
     pub fn run(&self) -> Outcome {
         match self.source {
+            Some(_) if self.watched.is_some() => watch::wait(&self.comm.engine, self.start()),
             Some(Source { from, pattern }) => self.comm.engine.receive(pattern, from, &self.buffer),
             None => Outcome::success(Status::FROM_NO_PROCESS),
         }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use super::generalized::Generalized;
-use super::{Count, Mpi, Out};
+use super::{Count, Mpi, Out, watch};
 use crate::abi::{self, MPI_Request, MPI_Status};
 use crate::engine::Operation;
 use crate::error::Result;
@@ -86,12 +86,14 @@ impl Mpi {
                 matches!(request.kind, Kind::Persistent(_) | Kind::Partitioned(_)),
             )
         })?;
-        let Some(outcome) = operation.and_then(|operation| self.engine().collect(operation)) else {
+        let collect = |operation| Some((operation, self.engine().collect(operation)?));
+        let Some((operation, outcome)) = operation.and_then(collect) else {
             return Err(error!(
                 Request,
                 "request {handle:?} is completed twice at once"
             ));
         };
+        watch::end(operation, &outcome);
         if persists {
             return self.for_request(handle, status.set_outcome(outcome));
         }
@@ -187,6 +189,7 @@ pub fn free_request(mpi: &Mpi, handle: MPI_Request) -> Result<()> {
         operation, kind, ..
     } = mpi.requests.remove(handle)?;
     if let Some(operation) = operation {
+        watch::abandon(operation);
         mpi.engine().detach(operation);
     }
     match kind {

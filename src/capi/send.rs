@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use super::envelope::Destination;
-use super::{Address, Count, Mpi, Out};
+use super::{Address, Count, Mpi, Out, watch};
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::datatype::Buffer;
 use crate::engine::{Operation, SendMode};
@@ -16,6 +16,7 @@ pub struct Send {
     pub comm: Rc<Comm>,
     pub destination: Option<Destination>,
     pub data: Buffer,
+    pub watched: Option<watch::Types>,
 }
 
 impl Send {
@@ -33,6 +34,7 @@ impl Send {
         let destination = Destination::decode(&comm, dest, tag)?;
         Ok(Self {
             data: mpi.buffer(buf, count, datatype)?,
+            watched: watch::types(mpi, datatype),
             comm,
             destination,
         })
@@ -45,16 +47,22 @@ impl Send {
         Self {
             comm: self.comm.clone(),
             destination: self.destination,
+            watched: self.watched,
             data,
         }
     }
 
     #[inline(always)]
     pub fn start(&self, mode: SendMode) -> Operation {
-        self.destination
-            .map_or(Operation::DONE, |Destination { to, envelope }| {
+        match (self.destination, self.watched) {
+            (None, _) => Operation::DONE,
+            (Some(Destination { to, envelope }), None) => {
                 self.comm.engine.start_send(to, envelope, &self.data, mode)
-            })
+            }
+            (Some(destination), Some(types)) => {
+                watch::start_send(&self.comm, destination, &self.data, types, mode)
+            }
+        }
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use super::receive::Receive;
 use super::send::Send;
-use super::{Address, Count, Mpi, Out};
+use super::{Address, Count, Mpi, Out, watch};
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request, MPI_Status};
 use crate::engine::SendMode;
 use crate::error::Result;
@@ -28,8 +28,10 @@ fn start_exchange(
         let (receiving, sending) = (receive.start(), send.start(SendMode::Burst));
         let engine = mpi.engine().clone();
         Ok(mpi.engine().spawn(async move {
-            engine.pending(sending).outcome().await;
-            engine.pending(receiving).outcome().await
+            watch::end(sending, &engine.pending(sending).outcome().await);
+            let outcome = engine.pending(receiving).outcome().await;
+            watch::end(receiving, &outcome);
+            outcome
         }))
     })
 }

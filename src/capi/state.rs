@@ -13,6 +13,7 @@ use super::probe::Claimed;
 use super::request::Request;
 use super::session::Session;
 use super::table::Table;
+use super::watch::Watch;
 use super::window::WindowEntry;
 use super::{Address, Count};
 use crate::abi::{
@@ -33,6 +34,7 @@ use crate::model::user_errors::UserErrors;
 /// It exists from the first call on, since some objects can be made before `MPI_Init`.
 pub struct Mpi {
     pub lifecycle: Lifecycle,
+    pub watch: Watch,
     pub engine: OnceCell<Rc<Engine>>,
     pub comms: Table<MPI_Comm, Rc<Comm>>,
     pub datatypes: Table<MPI_Datatype, Rc<Datatype>>,
@@ -72,6 +74,7 @@ impl Mpi {
         let errhandlers = [Errhandler::Fatal, Errhandler::Abort, Errhandler::Return];
         Self {
             lifecycle: Lifecycle::default(),
+            watch: Watch::default(),
             engine: OnceCell::new(),
             comms: Table::new(Class::Comm, "communicator", []),
             datatypes: Table::new(Class::Type, "datatype", datatypes),

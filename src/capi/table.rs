@@ -66,6 +66,15 @@ impl<H: Handle, T> Table<H, T> {
         objects.iter().map(|(_, object)| object.clone()).collect()
     }
 
+    /// What `pick` makes of each object that it wants.
+    pub fn select<R>(&self, mut pick: impl FnMut(&T) -> Option<R>) -> Vec<R> {
+        self.objects
+            .borrow()
+            .iter()
+            .filter_map(|(_, object)| pick(object))
+            .collect()
+    }
+
     #[inline]
     pub fn remove(&self, handle: H) -> Result<T> {
         let remove = |index| self.objects.borrow_mut().try_remove(index as usize);

@@ -12,6 +12,22 @@ impl Engine {
         self.core.borrow().protocol.traffic.clone()
     }
 
+    /// Whether nothing can happen until a peer matches one of this rank's sends or receives.
+    pub fn has_only_unmatched_work(&self) -> bool {
+        let core = self.core.borrow();
+        let is_at_rest = |(_, state): (Operation, &State)| {
+            matches!(
+                state,
+                State::Offered {
+                    withdrawing: false,
+                    ..
+                } | State::Posted(_)
+                    | State::Done(_)
+            )
+        };
+        core.links.is_flushed() && core.protocol.operations.iter().all(is_at_rest)
+    }
+
     /// The receives that no message has matched, oldest first.
     pub fn unmatched_receives(&self) -> Vec<(Pattern, Operation)> {
         self.core.borrow().protocol.posted.iter().copied().collect()

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::transport::WorldRank;
 
 /// Names something that was started. It is valid until it is collected or detached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Operation(pub(super) u32);
 
 impl Operation {

@@ -19,6 +19,9 @@ const CROWDED_YIELD_TIME: Duration = Duration::from_millis(1);
 /// A sleeping rank looks around this often, even if nobody wakes it.
 const NAP: Duration = Duration::from_millis(250);
 
+/// How often an idle rank calls the function given to [`Engine::call_while_idle`], at most.
+const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(100);
+
 pub(super) struct Waiting {
     pub spins: u32,
     yield_time: Duration,
@@ -30,6 +33,8 @@ pub(super) struct Waiting {
     /// Any others sleep until `epoch` advances.
     epoch: Epoch,
     has_sleepers: Cell<bool>,
+    on_idle: Cell<fn(Instant)>,
+    next_idle_call: Cell<Instant>,
 }
 
 impl Waiting {
@@ -50,6 +55,8 @@ impl Waiting {
             alarm: OnceCell::new(),
             epoch: Epoch::default(),
             has_sleepers: Cell::new(false),
+            on_idle: Cell::new(|_| {}),
+            next_idle_call: Cell::new(Instant::now() + IDLE_CALL_INTERVAL),
         }
     }
 }
@@ -111,7 +118,22 @@ impl Engine {
         });
         if idle_polls.get() > self.waiting.spins {
             idle_polls.set(0);
+            let now = Instant::now();
+            self.note_idle(now, now);
             lock::released(std::thread::yield_now);
+        }
+    }
+
+    /// Has `on_idle` called now and then while the rank has nothing to do, with the moment since
+    /// which nothing has happened in its wait. The rank looks for work between any two calls.
+    pub fn call_while_idle(&self, on_idle: fn(Instant)) {
+        self.waiting.on_idle.set(on_idle);
+    }
+
+    fn note_idle(&self, now: Instant, since: Instant) {
+        if now >= self.waiting.next_idle_call.get() {
+            self.waiting.next_idle_call.set(now + IDLE_CALL_INTERVAL);
+            self.waiting.on_idle.get()(since);
         }
     }
 
@@ -120,9 +142,11 @@ impl Engine {
     #[inline(never)]
     fn rest(&self, idle_since: &mut Option<Instant>, descriptors: &mut Option<Vec<RawFd>>) {
         let now = Instant::now();
+        let since = *idle_since.get_or_insert(now);
+        self.note_idle(now, since);
         if let Some(descriptors) = descriptors.take() {
             self.sleep(descriptors);
-        } else if now - *idle_since.get_or_insert(now) < self.waiting.yield_time {
+        } else if now - since < self.waiting.yield_time {
             lock::released(std::thread::yield_now);
         } else {
             *descriptors = Some(self.core.borrow_mut().links.prepare_to_sleep());

@@ -22,6 +22,7 @@ use super::verdict::Verdict;
 use super::{Failure, Result, buffers, remote, words};
 use crate::codec::{self, Wire};
 use crate::control::Report;
+use crate::diagnose::{Action, Monitor, STATUS_SIGNAL};
 use crate::sys::children::{self, Signals};
 
 /// How long agents get to clean up, once told to end the job.
@@ -38,6 +39,7 @@ struct Job<'plan> {
     console: Console,
     input: Input,
     verdict: Verdict,
+    monitor: Monitor<'plan>,
     routes: Routes,
     notices: Vec<String>,
     /// The sites that have reached the PMI barrier, and what they have published.
@@ -52,12 +54,18 @@ struct Job<'plan> {
 
 /// Runs a job and gives its exit status.
 pub fn run(options: &Options) -> Result<i32> {
-    let mut caught = vec![Signal::CHILD];
+    let mut caught = vec![Signal::CHILD, STATUS_SIGNAL];
     let under_nohup = |&signal: &Signal| signal == Signal::HUP && children::is_ignored(signal);
     caught.extend(FORWARDED.into_iter().filter(|signal| !under_nohup(signal)));
     let signals = Signals::catch(&caught)?;
     let plan = Plan::new(options)?;
+    let monitor = Monitor::new(
+        &options.diagnostics,
+        plan.host_of_each_rank(),
+        plan.program_files(),
+    )?;
     let mut job = Job {
+        monitor,
         plan: &plan,
         links: open_links(&plan, options)?,
         signals,
@@ -141,6 +149,7 @@ impl Job<'_> {
         let deadlines = [
             self.verdict.deadline(),
             self.console.deadline(),
+            self.monitor.deadline(),
             self.give_up_at,
         ];
         let deadline = deadlines
@@ -193,9 +202,14 @@ impl Job<'_> {
                     self.broadcast(&Order::BarrierOut { pairs });
                 }
             }
-            Event::Report { rank, report } => self.on_report(rank, report),
+            Event::Report { rank, report } => {
+                if let Some(report) = self.monitor.reported(rank, report) {
+                    self.on_report(rank, report);
+                }
+            }
             Event::Exited { rank, exit } => {
                 self.console.rank_exited(rank);
+                self.monitor.exited(rank);
                 self.verdict.exited(rank, exit);
             }
             Event::Failed { mut failure } => {
@@ -247,6 +261,12 @@ impl Job<'_> {
             }
             return Ok(());
         }
+        if signal == STATUS_SIGNAL {
+            if let Some(action) = self.monitor.show_status() {
+                self.carry_out(action);
+            }
+            return Ok(());
+        }
         let number = signal.as_raw();
         let insists = signal == Signal::INT
             && (self.last_interrupt.replace(Instant::now()))
@@ -264,7 +284,23 @@ impl Job<'_> {
         Ok(())
     }
 
+    fn carry_out(&mut self, action: Action) {
+        match action {
+            Action::Ask { ranks, query } => {
+                for rank in ranks {
+                    let frame = codec::frame(&query);
+                    self.links[self.plan.site_of_rank[rank]].send(&Order::Query { rank, frame });
+                }
+            }
+            Action::Say(text) => self.console.say(&text),
+            Action::EndJob(failure) => self.verdict.fail(failure),
+        }
+    }
+
     fn on_time(&mut self, now: Instant) {
+        while let Some(action) = self.monitor.act(now) {
+            self.carry_out(action);
+        }
         self.console.expire(now);
         if now >= self.next_beat {
             self.next_beat = now + HEARTBEAT;
@@ -309,9 +345,11 @@ impl Job<'_> {
 
     /// Shows the rest of the output and then the verdict, and gives the exit status.
     fn conclude(mut self) -> Result<i32> {
+        let (texts, found_fault) = self.monitor.conclude();
+        texts.iter().for_each(|text| self.console.say(text));
         self.drain_output()?;
         let Some(failure) = self.verdict.failure().or(self.unwritten.take()) else {
-            return Ok(0);
+            return Ok(found_fault.into());
         };
         if !failure.message.is_empty() {
             self.console.say(&failure.message);

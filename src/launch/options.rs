@@ -13,6 +13,7 @@ use super::hosts::{self, Entry};
 use super::protocol::{Level, Variables};
 use super::{Failure, Result, words};
 use crate::api::Abi;
+use crate::diagnose;
 
 pub enum Request {
     Help,
@@ -35,6 +36,7 @@ pub struct Options {
     pub ssh: Option<String>,
     pub copy: bool,
     pub explain: bool,
+    pub diagnostics: diagnose::Settings,
 }
 
 /// One program and the options that apply to it alone.
@@ -96,6 +98,10 @@ const RULES: &[Rule] = &[
     (&["explain", "display-map", "print-rank-map"], |p| set(&mut p.options.explain, true)),
     (&["interface", "iface"], |p| p.value().map(|names| p.set_variable("SHIMPI_INTERFACE", names))),
     (&["ports"], Parser::ports),
+    (&["timeout"], |p| p.text().and_then(|seconds| p.options.diagnostics.set_timeout(&seconds))),
+    (&["check"], |p| set(&mut p.options.diagnostics.check, true)),
+    (&["profile"], |p| set(&mut p.options.diagnostics.profile, true)),
+    (&["trace"], |p| p.value().map(|path| p.options.diagnostics.traces.push(path.into()))),
     // Tuning for other MPIs, and requests for what shimpi does in any case.
     (&["mca", "gmca", "omca", "prtemca", "pmixmca"], Parser::skip_mca),
     (&["oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "byslot", "bycore", "genvall",

@@ -81,6 +81,9 @@ impl Plan {
             };
             let mut assignment = common.clone();
             assignment.environment = environment(options, access);
+            assignment
+                .environment
+                .extend(options.diagnostics.variables(ranks.len()));
             assignment.remote = access != Access::Local;
             Site {
                 host,
@@ -99,6 +102,16 @@ impl Plan {
             sites,
             site_of_rank,
         })
+    }
+
+    /// The files of the job's programs that this host has.
+    pub fn program_files(&self) -> Vec<PathBuf> {
+        let assignment = &self.sites[0].assignment;
+        let find = |program: &Program| {
+            let environment = super::program::environment(assignment, program);
+            super::program::find(&program.name, program.directory.as_ref(), &environment).ok()
+        };
+        assignment.programs.iter().filter_map(find).collect()
     }
 
     pub fn host_of(&self, rank: usize) -> &str {

@@ -13,6 +13,7 @@ mod channel;
 mod control;
 mod create;
 mod epoch;
+mod inspect;
 mod lock;
 mod memory;
 mod protocol;

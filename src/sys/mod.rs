@@ -21,6 +21,8 @@ pub mod poller;
 #[cfg(feature = "library")]
 pub mod sleep;
 #[cfg(feature = "library")]
+pub mod stack;
+#[cfg(feature = "library")]
 pub mod threads;
 
 /// Bytes that nobody can guess.

@@ -209,6 +209,19 @@ impl Buffer {
         self.layout().is_none().then_some(self.base)
     }
 
+    /// Visits the addresses of each run of bytes, in packed order.
+    pub fn for_each_run(&self, mut visit: impl FnMut(std::ops::Range<usize>)) {
+        let mut visit_run = |start: isize, len: usize| {
+            let address = self.base.addr().wrapping_add_signed(start);
+            visit(address..address + len);
+        };
+        match self.layout() {
+            Some(layout) => layout.walk(self.skip, self.len, &mut visit_run),
+            None if self.len > 0 => visit_run(0, self.len),
+            None => {}
+        }
+    }
+
     /// Whether both begin with the same bytes of the same memory.
     #[inline]
     pub fn starts_like(&self, other: &Self) -> bool {

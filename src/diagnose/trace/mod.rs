@@ -1,0 +1,83 @@
+//! `--trace`: the job's history as a file for Perfetto, or as a page that stands alone.
+
+mod page;
+mod perfetto;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::history::History;
+
+#[derive(Clone, Copy)]
+enum Format {
+    Perfetto,
+    Page,
+}
+
+/// Created before the job starts, so that a bad path costs no run.
+pub struct TraceFile {
+    pub path: PathBuf,
+    format: Format,
+    file: File,
+}
+
+/// What a trace shows.
+pub struct Job<'a> {
+    pub title: &'a str,
+    pub hosts: &'a [String],
+    pub histories: &'a [History],
+}
+
+impl Job<'_> {
+    /// The first moment on any rank, from which times are counted.
+    fn origin(&self) -> i64 {
+        let begun = self.histories.iter().filter(|history| history.has_begun());
+        begun
+            .map(|history| history.summary.start)
+            .min()
+            .unwrap_or(0)
+    }
+}
+
+impl TraceFile {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let format = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("json") => Format::Perfetto,
+            Some("html") => Format::Page,
+            _ => return Err(io::Error::other("its name must end in .json or .html")),
+        };
+        Ok(Self {
+            path: path.into(),
+            format,
+            file: File::create(path)?,
+        })
+    }
+
+    pub fn write(&self, job: &Job) -> io::Result<()> {
+        let mut out = BufWriter::new(&self.file);
+        match self.format {
+            Format::Perfetto => perfetto::write(job, &mut out)?,
+            Format::Page => page::write(job, &mut out)?,
+        }
+        out.flush()
+    }
+}
+
+/// A JSON string that is also safe inside an HTML script element.
+fn quoted(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '<' | '>' | '&' | '\0'..' ' => format!("\\u{:04x}", c as u32),
+        _ => c.into(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+/// Writes a JSON array, one item a line.
+fn write_array(out: &mut impl Write, items: impl Iterator<Item = String>) -> io::Result<()> {
+    write!(out, "[")?;
+    for (index, item) in items.enumerate() {
+        write!(out, "{}\n{item}", if index == 0 { "" } else { "," })?;
+    }
+    write!(out, "]")
+}

@@ -1,0 +1,41 @@
+//! What a rank holds and awaits on a window, for reports on a job that is stuck.
+
+use super::Window;
+use super::epoch::Hold;
+use super::protocol::Tag;
+use crate::evidence::Need;
+use crate::model::comm::Lane;
+
+impl Window {
+    /// What this rank's synchronisation waits for, and from which of the window's ranks.
+    pub fn needs(&self) -> Vec<(Need, usize)> {
+        let receives = self.comm.engine.unmatched_receives();
+        let ours = receives.iter().map(|(pattern, _)| pattern);
+        let ours = ours.filter(|pattern| pattern.context == self.comm.id.context(Lane::Window));
+        ours.filter_map(|pattern| {
+            let (is, source) = (|tag| pattern.tag == u32::from(tag), pattern.source as usize);
+            if is(Tag::Posted) {
+                Some((Need::Post, source))
+            } else if is(Tag::Completed) {
+                Some((Need::Complete, source))
+            } else if is(Tag::Reply) {
+                // A target that is in MPI holds back its reply only until it has the lock.
+                self.epochs.hold(source).ok().map(|_| (Need::Lock, source))
+            } else {
+                let target = (0..self.targets.len()).find(|&target| is(Tag::LockOf(target)));
+                target.map(|target| (Need::Lock, target))
+            }
+        })
+        .collect()
+    }
+
+    /// The targets whose locks this rank holds.
+    pub fn locks_held(&self) -> Vec<usize> {
+        let needs = self.needs();
+        let is_held = |&target: &usize| {
+            matches!(self.epochs.hold(target), Ok(Hold::Claimed))
+                && !needs.contains(&(Need::Lock, target))
+        };
+        (0..self.targets.len()).filter(is_held).collect()
+    }
+}

@@ -1,0 +1,138 @@
+/* Correct programs that look deadlocked for longer than it takes to report one that is. */
+#include "scenarios.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+enum { LONG_PAUSE_US = 2500000 };
+
+static int value;
+
+/* Every rank waits for the one before, and the first for `source`. */
+static void chain_from(int source)
+{
+    if (rank == 0)
+        MPI_Recv(&value, 1, MPI_INT, source, 0, WORLD, IGNORE);
+    else
+        MPI_Recv(&value, 1, MPI_INT, previous, 1, WORLD, IGNORE);
+    if (next != 0)
+        MPI_Send(&value, 1, MPI_INT, next, 1, WORLD);
+}
+
+static void release_chain(void)
+{
+    MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+    chain_from(0);
+}
+
+static void reads_input(void)
+{
+    if (rank == 0) {
+        puts("reading");
+        if (getchar() != EOF)
+            release_chain();
+    } else {
+        chain_from(0);
+    }
+}
+
+/* Each rank in turn stalls and is then slow, so that at times every rank's last word to mpirun
+ * is that it waits for another. */
+static void takes_turns(void)
+{
+    for (int turn = 0; turn < 4; turn++)
+        if (rank == turn % size) {
+            usleep(800000);
+            for (int other = next; other != rank; other = (other + 1) % size)
+                MPI_Send(&value, 1, MPI_INT, other, 0, WORLD);
+        } else {
+            MPI_Recv(&value, 1, MPI_INT, turn % size, 0, WORLD, IGNORE);
+        }
+}
+
+/* Ranks 0 and 1 seem to wait for each other, but rank 2 can match the wildcard. */
+static void wildcard(void)
+{
+    if (rank == 2) {
+        usleep(LONG_PAUSE_US);
+        MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+    }
+    chain_from(MPI_ANY_SOURCE);
+}
+
+static void *send_late(void *unused)
+{
+    usleep(LONG_PAUSE_US);
+    MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+    return unused;
+}
+
+static void thread_sends(void)
+{
+    pthread_t thread;
+    if (next == 0)
+        pthread_create(&thread, NULL, send_late, NULL);
+    chain_from(size - 1);
+    if (next == 0)
+        pthread_join(thread, NULL);
+}
+
+/* Rank 0 gives up on a message that never comes. */
+static void polls(void)
+{
+    if (rank == 0) {
+        int found = 0;
+        for (double start = MPI_Wtime(); MPI_Wtime() - start < LONG_PAUSE_US / 1e6; usleep(200))
+            MPI_Iprobe(1, 5, WORLD, &found, IGNORE);
+        release_chain();
+    } else {
+        chain_from(0);
+    }
+}
+
+/* Rank 1 stalls and is stopped, as by a debugger. Only then does rank 0 send, and wait for it. */
+static void stopped(void)
+{
+    int pid = getpid();
+    if (rank == 1) {
+        MPI_Send(&pid, 1, MPI_INT, 0, 0, WORLD);
+        MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+        MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+    } else if (rank == 0) {
+        MPI_Recv(&pid, 1, MPI_INT, 1, 0, WORLD, IGNORE);
+        usleep(1000000);
+        kill(pid, SIGSTOP);
+        if (fork() == 0) {
+            usleep(LONG_PAUSE_US);
+            _exit(kill(pid, SIGCONT));
+        }
+        MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD);
+        MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, IGNORE);
+    }
+}
+
+/* Every rank waits while rank 0's message crosses a network that the test has slowed. */
+static void in_flight(void)
+{
+    static char message[100000];
+    if (rank == 0)
+        MPI_Send(message, sizeof message, MPI_CHAR, 1, 0, WORLD);
+    else if (rank == 1)
+        MPI_Recv(message, sizeof message, MPI_CHAR, 0, 0, WORLD, IGNORE);
+    MPI_Barrier(WORLD);
+}
+
+int main(int argc, char **argv)
+{
+    const struct scenario scenarios[] = {
+        SCENARIO(reads_input),
+        SCENARIO(takes_turns),
+        SCENARIO(wildcard),
+        SCENARIO(polls),
+        SCENARIO(stopped),
+        SCENARIO(in_flight),
+        {"thread_sends", thread_sends, MPI_THREAD_MULTIPLE},
+        {0},
+    };
+    return run_scenario(scenarios, argc, argv);
+}
