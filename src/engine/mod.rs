@@ -234,7 +234,6 @@ impl Engine {
 
     /// Leaves the job. `barrier` must end only when every rank has come this far.
     pub fn shut_down<T>(&self, barrier: impl Future<Output = T>) -> T {
-        self.core.borrow_mut().links.expect_close();
         let result = self.block_on(barrier);
         self.wait_for(|| self.core.borrow().links.is_flushed().then_some(()));
         self.core.borrow_mut().links.close();

@@ -140,13 +140,6 @@ impl Links {
                 .is_none_or(|network| network.is_flushed())
     }
 
-    /// As [`Network::expect_close`].
-    pub fn expect_close(&mut self) {
-        if let Some(network) = &mut self.network {
-            network.expect_close();
-        }
-    }
-
     /// As [`Network::close`].
     pub fn close(&mut self) {
         if let Some(network) = &mut self.network {

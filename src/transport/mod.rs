@@ -54,9 +54,6 @@ pub trait Network {
     /// Whether no frame is queued.
     fn is_flushed(&self) -> bool;
 
-    /// Warns that this rank has entered `MPI_Finalize`: from now on, peers may close.
-    fn expect_close(&mut self) {}
-
     /// Closes every channel without losing a frame. All ranks have entered `MPI_Finalize`.
     fn close(&mut self);
 }

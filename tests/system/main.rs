@@ -19,6 +19,7 @@ mod harness;
 mod hosts;
 mod install;
 mod mpirun;
+mod network;
 mod one_host;
 mod slurm;
 mod swapping;

@@ -144,23 +144,24 @@ impl Endpoint {
         Race::new(&to_try, &ours, patience, Instant::now())
     }
 
-    /// A connection in words, such as `10.0.0.2 through eth0`.
+    /// A connection in words, such as `10.0.0.2:4000 through eth0`. The port is the listener's.
     pub fn describe(&self, socket: &TcpStream, dialled: bool) -> String {
-        let ip = |address: io::Result<SocketAddr>| {
-            address.ok().map(|address| address.ip().to_canonical())
+        let (Ok(theirs), Ok(ours)) = (socket.peer_addr(), socket.local_addr()) else {
+            return String::new();
         };
-        let mut text = ip(socket.peer_addr()).map_or(String::new(), |ip| ip.to_string());
-        let ours = ip(socket.local_addr());
-        if let Some(interface) = self
+        let [theirs, ours] =
+            [theirs, ours].map(|end| SocketAddr::new(end.ip().to_canonical(), end.port()));
+        let interface = self
             .interfaces
             .iter()
-            .find(|interface| Some(interface.address) == ours)
-        {
-            text += &format!(" through {}", interface.name);
+            .find(|interface| interface.address == ours.ip());
+        let through = interface.map_or(String::new(), |interface| {
+            format!(" through {}", interface.name)
+        });
+        if dialled {
+            format!("{theirs}{through}")
+        } else {
+            format!("{}, which dialled {ours}{through}", theirs.ip())
         }
-        if !dialled {
-            text += ", dialled from that end";
-        }
-        text
     }
 }

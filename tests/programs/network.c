@@ -1,0 +1,184 @@
+/* Jobs that try the network in particular ways. The first argument names one. */
+#define _GNU_SOURCE
+#include "../../c_tests/check.h"
+
+#include <netinet/in.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define WORLD MPI_COMM_WORLD
+
+static void exchange(int count, int round)
+{
+    int *out = test_alloc(sizeof(int) * count * size), *in = test_alloc(sizeof(int) * count * size);
+    for (int i = 0; i < count * size; i++)
+        out[i] = round + rank * 1000 + i / count + i % count * 7;
+    MPI_Alltoall(out, count, MPI_INT, in, count, MPI_INT, WORLD);
+    for (int i = 0; i < count * size; i++)
+        CHECK_EQ(in[i], round + i / count * 1000 + rank + i % count * 7);
+    free(out);
+    free(in);
+}
+
+static void alltoall(int round)
+{
+    exchange(1, round);
+    exchange(3000, round);
+    exchange(50000, round);
+}
+
+static void announce(void)
+{
+    printf("rank %d is running\n", rank);
+    fflush(stdout);
+}
+
+static void busy_forever(void)
+{
+    alltoall(0);
+    announce();
+    for (int round = 1;; round++) {
+        alltoall(round % 100);
+        sleep_ms(20);
+    }
+}
+
+/* No rank ever sends, so no data link can notice a lost host. */
+static void idle_forever(void)
+{
+    announce();
+    if (rank == 0)
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+    for (;;)
+        sleep(60);
+}
+
+/* Each rank speaks first to every later one, which does not know whom to expect. */
+static void speak_first(void)
+{
+    for (int i = 0; i < rank; i++) {
+        int sender;
+        MPI_Status status;
+        MPI_Recv(&sender, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &status);
+        CHECK_EQ(sender, status.MPI_SOURCE);
+    }
+    for (int later = rank + 1; later < size; later++)
+        MPI_Send(&rank, 1, MPI_INT, later, 0, WORLD);
+}
+
+/* Rank 1 makes no call for a long time, while rank 0 fills the channel to it. */
+static void compute(int seconds)
+{
+    enum { MESSAGES = 4000 };
+    static int data[2048];
+    if (rank == 1)
+        sleep_ms(seconds * 1000);
+    for (int i = 0; i < MESSAGES && rank < 2; i++) {
+        data[0] = rank == 0 ? i : -1;
+        if (rank == 0)
+            MPI_Send(data, LENGTH(data), MPI_INT, 1, 0, WORLD);
+        else
+            MPI_Recv(data, LENGTH(data), MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQ(data[0], i);
+    }
+}
+
+/* The address on which this very rank listens. */
+static struct sockaddr_in own_listener(void)
+{
+    for (int fd = 0;; fd++) {
+        struct sockaddr_in address;
+        int listens = 0;
+        socklen_t flag_size = sizeof listens, address_size = sizeof address;
+        CHECK(fd < 1000);
+        if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &flag_size) == 0 && listens &&
+            getsockname(fd, (struct sockaddr *)&address, &address_size) == 0 &&
+            address.sin_family == AF_INET) {
+            CHECK_EQ(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
+            return address;
+        }
+    }
+}
+
+static int call_and_say(size_t length)
+{
+    static const char noise[4096] = "shimpi1\0\1\0\0\0\0\0\0\0GET / HTTP/1.0\r\n\r\n\xff\xff\xff\xff";
+    struct sockaddr_in address = own_listener();
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK_EQ(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    send(fd, noise, length, MSG_NOSIGNAL);
+    return fd;
+}
+
+static atomic_int flooding = 1;
+
+static void *flood(void *unused)
+{
+    for (size_t calls = 0; flooding && calls < 3000; calls++)
+        close(call_and_say(calls % 100));
+    return unused;
+}
+
+/* Callers that are not ranks come before and while the ranks connect. */
+static void strangers(void)
+{
+    char answer;
+    CHECK(read(call_and_say(4096), &answer, 1) <= 0);
+    int oldest = call_and_say(10);
+    for (int i = 0; i < 200; i++)
+        call_and_say(i % 2 * 10);
+    CHECK(read(oldest, &answer, 1) <= 0);
+
+    pthread_t flooder;
+    CHECK_EQ(pthread_create(&flooder, NULL, flood, NULL), 0);
+    alltoall(0);
+    flooding = 0;
+    pthread_join(flooder, NULL);
+}
+
+/* The same addresses hold new pages in every round. */
+static void remap(void)
+{
+    enum { COUNT = 1 << 17 };
+    int *data = NULL;
+    for (int round = 0; round < 4; round++) {
+        int flags = MAP_PRIVATE | MAP_ANONYMOUS | (data ? MAP_FIXED : 0);
+        data = mmap(data, COUNT * sizeof(int), PROT_READ | PROT_WRITE, flags, -1, 0);
+        CHECK(data != MAP_FAILED);
+        for (int i = 0; i < COUNT && rank == 0; i++)
+            data[i] = round + i;
+        if (rank == 0)
+            MPI_Send(data, COUNT, MPI_INT, size - 1, 0, WORLD);
+        if (rank == size - 1)
+            MPI_Recv(data, COUNT, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        for (int i = 0; i < COUNT && rank == size - 1; i++)
+            CHECK_EQ(data[i], round + i);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    test_begin_threads(&argc, &argv, MPI_THREAD_FUNNELED);
+    const char *job = argc > 1 ? argv[1] : "alltoall";
+    if (strcmp(job, "busy") == 0)
+        busy_forever();
+    else if (strcmp(job, "idle") == 0)
+        idle_forever();
+    else if (strcmp(job, "speak-first") == 0)
+        speak_first();
+    else if (strcmp(job, "compute") == 0)
+        compute(atoi(argv[2]));
+    else if (strcmp(job, "strangers") == 0)
+        strangers();
+    else if (strcmp(job, "remap") == 0)
+        remap();
+    else if (strcmp(job, "run") == 0)
+        CHECK_EQ(system(argv[2]), 0);
+    else
+        CHECK(strcmp(job, "alltoall") == 0);
+    alltoall(0);
+    return test_end();
+}
