@@ -232,6 +232,19 @@ impl Out<c_int> {
     }
 }
 
+impl<C: Count> Out<C> {
+    pub fn set_exactly(self, value: isize) -> Result<()> {
+        let name = self.as_in().name();
+        let too_large = |_| {
+            error!(
+                ValueTooLarge,
+                "{name} would be {value}, which needs the function's _c form"
+            )
+        };
+        self.set(C::try_from(value as i64).map_err(too_large)?)
+    }
+}
+
 impl Out<c_char> {
     /// Writes as much of `text` as fits in `capacity` with a terminator. Returns how much that is.
     pub fn set_string(self, text: impl AsRef<[u8]>, capacity: usize) -> Result<c_int> {
@@ -272,6 +285,11 @@ pub trait Count: Copy + Display + TryFrom<i64> + 'static {
 #[cold]
 fn negative_count(name: &str, value: i64) -> Error {
     error!(Count, "{name} is {value}, but must be 0 or more")
+}
+
+/// A length or a number of things that the program gave, other than a count of elements.
+pub fn not_negative(value: c_int, name: &str) -> Result<usize> {
+    usize::try_from(value).map_err(|_| error!(Arg, "{name} is {value}, but must be 0 or more"))
 }
 
 macro_rules! counts {

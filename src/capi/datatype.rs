@@ -102,19 +102,6 @@ pub fn MPI_Type_get_true_extent<A: Count>(
     true_extent.set_exactly(data.end - data.start)
 }
 
-impl<C: Count> Out<C> {
-    pub fn set_exactly(self, value: isize) -> Result<()> {
-        let name = self.as_in().name();
-        let too_large = |_| {
-            error!(
-                ValueTooLarge,
-                "{name} would be {value}, which needs the function's _c form"
-            )
-        };
-        self.set(C::try_from(value as i64).map_err(too_large)?)
-    }
-}
-
 // The names of MPI 3, before the large-count forms.
 pub use {
     MPI_Get_elements as MPI_Get_elements_x, MPI_Status_set_elements as MPI_Status_set_elements_x,

@@ -1,20 +1,12 @@
-//! The datatype constructors, and the lookup of Fortran's types by size or precision.
+//! The datatype constructors.
 
 use std::any::TypeId;
-use std::cell::RefCell;
-use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::c_int;
 
-use super::datatype::handle_of_predefined;
 use super::{Count, In, Mpi, Out};
 use crate::abi::{self, MPI_Datatype};
-use crate::datatype::{
-    Datatype, Distributed, Distribution, Number, Order, Predefined, Recipe, Section, Unit,
-};
+use crate::datatype::{Datatype, Distributed, Distribution, Order, Recipe, Section, Unit};
 use crate::error::Result;
-
-/// The same precision and range must give the same handle.
-pub type FortranKinds = RefCell<HashMap<(Predefined, c_int, c_int), MPI_Datatype>>;
 
 /// `C` is the type of the call's counts, which tells its large-count form from the other.
 fn create<C: Count>(mpi: &Mpi, recipe: Recipe, newtype: Out<MPI_Datatype>) -> Result<()> {
@@ -267,129 +259,4 @@ pub fn MPI_Type_create_darray<C: Count>(
         old: mpi.datatypes.get(oldtype)?,
     };
     create::<C>(mpi, recipe, newtype)
-}
-
-const INTEGERS: &[Predefined] = &[
-    Predefined::Integer1,
-    Predefined::Integer2,
-    Predefined::Integer4,
-    Predefined::Integer8,
-    Predefined::Integer16,
-];
-const REALS: &[Predefined] = &[Predefined::Real4, Predefined::Real8, Predefined::Real16];
-const COMPLEXES: &[Predefined] = &[
-    Predefined::Complex8,
-    Predefined::Complex16,
-    Predefined::Complex32,
-];
-
-pub fn MPI_Type_match_size(
-    _: &Mpi,
-    typeclass: c_int,
-    size: c_int,
-    datatype: Out<MPI_Datatype>,
-) -> Result<()> {
-    let candidates = match typeclass {
-        abi::MPI_TYPECLASS_INTEGER => INTEGERS,
-        abi::MPI_TYPECLASS_REAL => REALS,
-        abi::MPI_TYPECLASS_COMPLEX => COMPLEXES,
-        _ => {
-            return Err(error!(
-                Arg,
-                "typeclass is {typeclass}, but must be MPI_TYPECLASS_INTEGER, _REAL or _COMPLEX"
-            ));
-        }
-    };
-    let sizes: Vec<_> = candidates
-        .iter()
-        .map(|basic| basic.size() as c_int)
-        .collect();
-    match sizes.iter().position(|&candidate| candidate == size) {
-        Some(found) => datatype.set(handle_of_predefined(candidates[found])),
-        None => Err(error!(
-            Arg,
-            "size is {size}, but the types of this class have sizes {sizes:?}"
-        )),
-    }
-}
-
-/// What Fortran's `precision` and `range` say of a type.
-fn decimal_limits(basic: Predefined) -> (c_int, c_int) {
-    match basic.number() {
-        Some(Number::F32) => (6, 37),
-        Some(Number::F64) => (15, 307),
-        Some(Number::F80) => (18, 4931),
-        Some(Number::F128) => (33, 4931),
-        _ => (0, (i128::MAX >> (128 - 8 * basic.size())).ilog10() as c_int),
-    }
-}
-
-/// The first of the `candidates` that has the precision and the range. Either may be undefined.
-fn fortran_kind(
-    mpi: &Mpi,
-    candidates: &[Predefined],
-    precision: c_int,
-    range: c_int,
-    newtype: Out<MPI_Datatype>,
-) -> Result<()> {
-    if precision == abi::MPI_UNDEFINED && range == abi::MPI_UNDEFINED {
-        return Err(error!(
-            Arg,
-            "neither a precision nor a range is given, but one must be"
-        ));
-    }
-    let limits = candidates
-        .iter()
-        .map(|&basic| (basic, decimal_limits(basic)));
-    let Some((basic, _)) = limits
-        .clone()
-        .find(|(_, most)| precision <= most.0 && range <= most.1)
-    else {
-        let (p, r) = limits.map(|(_, most)| most).max().unwrap_or_default();
-        return Err(error!(
-            Arg,
-            "no type has precision {precision} and range {range}; the widest has {p} and {r}"
-        ));
-    };
-    let mut known = mpi.fortran_kinds.borrow_mut();
-    newtype.set(match known.entry((basic, precision, range)) {
-        Entry::Occupied(entry) => *entry.get(),
-        Entry::Vacant(entry) => {
-            *entry.insert(mpi.register_datatype(Datatype::new(Recipe::Parameterized {
-                basic,
-                precision,
-                range,
-            })?)?)
-        }
-    })
-}
-
-pub fn MPI_Type_create_f90_integer(mpi: &Mpi, r: c_int, newtype: Out<MPI_Datatype>) -> Result<()> {
-    fortran_kind(mpi, INTEGERS, abi::MPI_UNDEFINED, r, newtype)
-}
-
-pub fn MPI_Type_create_f90_real(
-    mpi: &Mpi,
-    p: c_int,
-    r: c_int,
-    newtype: Out<MPI_Datatype>,
-) -> Result<()> {
-    use Predefined::{LongDouble, Real4, Real8, Real16};
-    fortran_kind(mpi, &[Real4, Real8, LongDouble, Real16], p, r, newtype)
-}
-
-pub fn MPI_Type_create_f90_complex(
-    mpi: &Mpi,
-    p: c_int,
-    r: c_int,
-    newtype: Out<MPI_Datatype>,
-) -> Result<()> {
-    use Predefined::{CLongDoubleComplex, Complex8, Complex16, Complex32};
-    fortran_kind(
-        mpi,
-        &[Complex8, Complex16, CLongDoubleComplex, Complex32],
-        p,
-        r,
-        newtype,
-    )
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use super::info::not_negative;
+use super::args::not_negative;
 use super::{In, Mpi, Out};
 use crate::abi::{self, MPI_GROUP_EMPTY, MPI_Group, MPI_PROC_NULL, MPI_UNDEFINED};
 use crate::error::Result;

@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
 
+use super::args::not_negative;
 use super::{In, Mpi, Out};
 use crate::abi::{MPI_INFO_ENV, MPI_INFO_NULL, MPI_Info, MPI_MAX_INFO_KEY, MPI_MAX_INFO_VAL};
 use crate::error::Result;
@@ -89,11 +90,6 @@ fn changeable(info: MPI_Info) -> Result<MPI_Info> {
         )),
         false => Ok(info),
     }
-}
-
-/// A length or a number of things that the program gave, other than a count of elements.
-pub fn not_negative(value: c_int, name: &str) -> Result<usize> {
-    usize::try_from(value).map_err(|_| error!(Arg, "{name} is {value}, but must be 0 or more"))
 }
 
 pub fn MPI_Info_create(mpi: &Mpi, info: Out<MPI_Info>) -> Result<()> {

@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use super::attributes::JobAttributes;
-use super::datatype_create::FortranKinds;
+use super::datatype_fortran::FortranKinds;
 use super::group::GroupEntry;
 use super::lifecycle::Lifecycle;
 use super::probe::Claimed;

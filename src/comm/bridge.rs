@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::subset::Meeting;
-use super::{agree_on_id, decode, derive, encode, mint_id, remote_group, swap};
+use super::meeting::Meeting;
+use super::{agree_on_id, check_disjoint, decode, derive, encode, mint_id, remote_group, swap};
 use crate::coll::{Collective, Kind};
 use crate::datatype::PredefinedOp;
 use crate::error::Result;
@@ -56,16 +56,6 @@ async fn meet_other_leader(local: &Comm, bridge: Bridge) -> Result<(u64, Group)>
     let ours = (mint_id(&local.engine).0, Group::clone(&local.group));
     let (their_id, remote) = meeting.trade(other, &ours).await?;
     Ok((ours.0.max(their_id), remote))
-}
-
-pub(super) fn check_disjoint(local: &Group, remote: &Group) -> Result<()> {
-    match local.members().find(|&member| remote.contains(member)) {
-        None => Ok(()),
-        Some(shared) => Err(error!(
-            Group,
-            "rank {shared} of MPI_COMM_WORLD is in both groups, but they must be disjoint"
-        )),
-    }
 }
 
 /// The group that is not `high` comes first. On a tie, the one with the lower first world rank.

@@ -5,6 +5,7 @@
 //! The parts of a split share one id: they have no rank in common, so their messages never meet.
 
 mod bridge;
+mod meeting;
 mod subset;
 pub mod topology;
 
@@ -156,6 +157,16 @@ fn check_subset(group: &Group, parent: &Comm) -> Result<()> {
             Group,
             "the group holds rank {stranger} of MPI_COMM_WORLD, which is not in {}",
             parent.label()
+        )),
+    }
+}
+
+fn check_disjoint(local: &Group, remote: &Group) -> Result<()> {
+    match local.members().find(|&member| remote.contains(member)) {
+        None => Ok(()),
+        Some(shared) => Err(error!(
+            Group,
+            "rank {shared} of MPI_COMM_WORLD is in both groups, but they must be disjoint"
         )),
     }
 }

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod external32;
+mod fortran;
 mod grid;
 mod layout;
 mod number;
@@ -22,6 +23,7 @@ mod wire;
 
 pub use buffer::{Array, Buffer, Kernel};
 pub use external32::External32;
+pub use fortran::TypeClass;
 pub use grid::{Distributed, Distribution, Order, Section};
 pub use layout::{Layout, Visitor};
 pub use object::Datatype;
