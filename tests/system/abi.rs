@@ -212,6 +212,8 @@ impl Header {
         theirs.retain(|name, _| names.contains(name) || is_function(name));
         // MPICH's own extensions are no part of the standard ABI.
         theirs.retain(|name, _| self.abi != Abi::Standard || !name.contains("MPIX_"));
+        // Open MPI exports Fortran's callbacks under names that are macros in C.
+        theirs.retain(|name, _| !name.starts_with("MPI_") || !name.contains("_FN"));
         assert!(theirs.len() > 800, "only {} symbols", theirs.len());
         theirs.retain(|name, size| ours.get(name) != Some(size));
         assert!(theirs.is_empty(), "{soname} lacks {theirs:?}");

@@ -69,7 +69,7 @@ fn intel_benchmark(name: &str, last_benchmark: &str) {
     let intel = require!(Peer::Intel.find());
     mpirun(4)
         .arg(intel.prefix.join("bin").join(name))
-        .args(["-msglog", "2:17", "-iter", "4", "-npmin", "4"])
+        .args(["-msglog", "2:17", "-iter", "4"])
         .timeout(TIME_LIMIT)
         .run()
         .assert_success()

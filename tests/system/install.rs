@@ -74,7 +74,7 @@ fn from_the_deb_beside_other_mpis() {
         [ "$(defaults)" = "$before" ]
         [ ! -e /usr/lib/shimpi ]"#,
     )
-    .assert_says("chosen: shimpi");
+    .assert_says("chosen: mpirun (shimpi)");
 }
 
 #[test]

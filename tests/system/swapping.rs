@@ -174,6 +174,26 @@ fn a_profiler_sees_each_call_once() {
 }
 
 #[test]
+fn the_extensions_of_each_family_answer() {
+    for peer in [Peer::DebianMpich, Peer::DebianOpenMpi] {
+        let program = require!(peer.find()).compile("tests/programs/extensions.c");
+        let job = mpirun(2).arg(program).run();
+        job.assert_success().assert_says("passed on 2 ranks");
+    }
+}
+
+#[test]
+fn a_preloaded_library_serves_a_program_started_alone() {
+    for peer in [Peer::DebianMpich, Peer::DebianOpenMpi] {
+        let program = require!(peer.find()).compile(PROGRAM);
+        assert_ranks_on_shimpi(
+            Run::new(program).env("LD_PRELOAD", our_library_for(peer)),
+            1,
+        );
+    }
+}
+
+#[test]
 fn the_wrong_library_names_the_right_one() {
     let check = |mpi: Mpi, preloaded: &str, right: &str| {
         Run::new(mpi.compile(PROGRAM))
