@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, SendFlags};
 
 use crate::codec::{self, Wire};
-use crate::evidence::{Finding, Recording, Snapshot};
+use crate::evidence::{Finding, Frame, Recording, Snapshot};
 use crate::{sys, wire};
 
 /// Holds `DESCRIPTOR:INODE:VERSION`. The inode tells the channel from whatever else a rank's child
@@ -41,6 +41,8 @@ wire! {
         Route { peer: usize, transport: String, address: String, passed_over: Vec<String> },
         /// The rank has stalled, or was asked where it is.
         Waiting { snapshot: Snapshot },
+        /// Where the rank has failed, or where it was halted.
+        StoppedAt { stack: Vec<Frame> },
         /// For `--check`.
         Found { finding: Finding },
         /// For `--profile` and `--trace`.

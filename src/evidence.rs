@@ -10,6 +10,11 @@ use crate::wire;
 pub const CHECK_VARIABLE: &str = "SHIMPI_CHECK";
 /// Set by `mpirun --profile` and `--trace`, to the number of events that each rank may record.
 pub const RECORD_VARIABLE: &str = "SHIMPI_RECORD";
+/// Set if the job has a time limit.
+pub const LIMIT_VARIABLE: &str = "SHIMPI_HAS_TIMEOUT";
+
+/// Sent when time is up, it halts a rank that is outside MPI and makes it say where.
+pub const HALT_SIGNAL: i32 = libc::SIGURG;
 
 /// A rank in this call has nothing more to send or receive.
 pub const FINAL_CALL: &str = "MPI_Finalize";

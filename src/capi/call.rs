@@ -219,7 +219,10 @@ pub fn raise(mpi: &Mpi, name: &str, scope: Option<Rc<ErrorScope>>, error: Error)
     let code = code_of(&error);
     let handler = scope.as_ref().map(|scope| scope.handler.borrow().clone());
     let Some(handler @ (Errhandler::Return | Errhandler::User(_))) = handler else {
-        mpi.end_job(code, format!("{name}: {error} ({})", error.class().name()));
+        let text = error.to_string();
+        let (headline, details) = text.split_at(text.find('\n').unwrap_or(text.len()));
+        let class = error.class().name();
+        mpi.end_job(code, format!("{name}: {headline} ({class}){details}"));
     };
     let rank = mpi
         .engine

@@ -116,7 +116,7 @@ impl Mpi {
 
     fn leave(&self, status: c_int, last_words: Report) -> ! {
         sys::flush_c_streams();
-        self.watch.flush();
+        self.watch.testify();
         control::report(last_words);
         if self.lifecycle.engine.get() != Phase::Ended
             && let Some(job) = self.lifecycle.job.get()

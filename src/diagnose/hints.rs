@@ -1,6 +1,8 @@
-//! Guesses at the mistake behind a deadlock, from the most specific to the most general.
+//! The report on a deadlock, with a guess at the mistake behind it. The most specific guess wins.
 
 use super::deadlock::is_finished;
+use super::source::{Place, Sources};
+use super::waits::{self, Position};
 use crate::evidence::{Awaited, Communicator, Lock, Need, Snapshot, Transfer};
 use crate::launch::words;
 
@@ -8,7 +10,44 @@ use crate::launch::words;
 type Stuck<'a> = [(usize, &'a Snapshot)];
 
 /// `unbuffered` says that `--check` made every send wait for its receive.
-pub fn hint(stuck: &Stuck, unbuffered: bool) -> String {
+pub fn describe(
+    stuck: &Stuck,
+    hosts: &[String],
+    sources: &mut Sources,
+    unbuffered: bool,
+) -> String {
+    let positions = stuck.iter().map(|&(rank, snapshot)| Position {
+        rank,
+        place: sources.locate(&snapshot.stack),
+        snapshot: Some(snapshot),
+        remark: "",
+    });
+    let positions: Vec<_> = positions.collect();
+    let headline = match (stuck.len(), hosts.len()) {
+        (1, 1) => "the only rank is waiting and no message is on its way".into(),
+        (count, all) if count == all => {
+            format!("all {all} ranks are waiting and no message is on its way")
+        }
+        _ => {
+            let ranks: Vec<_> = stuck.iter().map(|&(rank, _)| rank).collect();
+            format!(
+                "{} can never go on, whatever the other ranks do",
+                words::ranks(&ranks)
+            )
+        }
+    };
+    let (table, hint) = (waits::table(&positions, hosts), hint(stuck, unbuffered));
+    let mut text = format!("deadlock: {headline}{table}\n  hint: {hint}");
+    if !positions
+        .iter()
+        .any(|position| matches!(position.place, Place::Line(_)))
+    {
+        text += "\n  note: compile with -g to see the source lines";
+    }
+    text
+}
+
+fn hint(stuck: &Stuck, unbuffered: bool) -> String {
     let guesses = [
         collectives_differ,
         held_lock,

@@ -15,7 +15,7 @@ use super::trace::{self, TraceFile};
 use super::waits::{self, Position};
 use super::{Settings, findings, hints, profile};
 use crate::control::Report;
-use crate::evidence::{Finding, Query};
+use crate::evidence::{Finding, Frame, Query};
 use crate::launch::{Failure, Result, words};
 
 /// Makes `mpirun` show where the ranks are. Programs ignore it by default, so a slip is harmless.
@@ -31,7 +31,12 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(1);
 const TIMEOUT_STATUS: i32 = 124;
 
 pub enum Action {
-    Ask { ranks: Vec<usize>, query: Query },
+    Ask {
+        ranks: Vec<usize>,
+        query: Query,
+    },
+    /// Send every rank the [`HALT_SIGNAL`](crate::evidence::HALT_SIGNAL).
+    Halt,
     Say(String),
     EndJob(Failure),
 }
@@ -47,7 +52,15 @@ enum Stage {
 /// A question to every rank of where it is.
 struct Survey {
     deadline: Instant,
-    ends_job: bool,
+    occasion: Occasion,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    Status,
+    Timeout,
+    /// Some ranks did not answer at the timeout, so they are being halted to see where they are.
+    Halt,
 }
 
 pub struct Monitor<'a> {
@@ -63,6 +76,8 @@ pub struct Monitor<'a> {
     /// When a deadlock of only some ranks is reported.
     report_at: Option<Instant>,
     survey: Option<Survey>,
+    /// The stack of each rank that has failed or been halted.
+    stops: Vec<Option<Vec<Frame>>>,
     findings: Vec<Vec<Finding>>,
     histories: Vec<History>,
     traces: Vec<TraceFile>,
@@ -89,6 +104,7 @@ impl<'a> Monitor<'a> {
             review_at: None,
             report_at: None,
             survey: None,
+            stops: vec![None; ranks],
             findings: vec![Vec::new(); ranks],
             histories: vec![History::default(); ranks],
             traces: settings.traces.iter().map(create).collect::<Result<_>>()?,
@@ -104,6 +120,7 @@ impl<'a> Monitor<'a> {
                 self.review_at
                     .get_or_insert_with(|| Instant::now() + REVIEW_DELAY);
             }
+            Report::StoppedAt { stack } => self.stops[rank] = Some(stack),
             Report::Found { finding } => self.findings[rank].push(finding),
             Report::Recorded { recording } => self.histories[rank].extend(recording),
             other => {
@@ -139,7 +156,10 @@ impl<'a> Monitor<'a> {
     }
 
     fn time_limit(&self) -> Option<Instant> {
-        let is_met = self.survey.as_ref().is_some_and(|survey| survey.ends_job);
+        let is_met = self
+            .survey
+            .as_ref()
+            .is_some_and(|survey| survey.occasion != Occasion::Status);
         self.started.checked_add(self.timeout.filter(|_| !is_met)?)
     }
 
@@ -148,7 +168,7 @@ impl<'a> Monitor<'a> {
         let action = if self.has_ended_job {
             None
         } else if is_due(self.time_limit()) {
-            Some(self.begin_survey(now, true))
+            Some(self.begin_survey(now, Occasion::Timeout))
         } else if let Some(survey) = &self.survey {
             // Further questions would make the survey's answers look old.
             self.review_at = self.review_at.max(Some(survey.deadline));
@@ -166,7 +186,15 @@ impl<'a> Monitor<'a> {
     pub fn show_status(&mut self) -> Option<Action> {
         self.survey
             .is_none()
-            .then(|| self.begin_survey(Instant::now(), false))
+            .then(|| self.begin_survey(Instant::now(), Occasion::Status))
+    }
+
+    /// The source line of the call in which `rank` failed, if that is known.
+    pub fn line_of_failure(&mut self, rank: usize) -> Option<String> {
+        match self.sources.locate(self.stops[rank].as_ref()?) {
+            Place::Line(line) => Some(line),
+            _ => None,
+        }
     }
 
     fn running_ranks(&self) -> impl Iterator<Item = usize> {
@@ -180,21 +208,46 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    fn begin_survey(&mut self, now: Instant, ends_job: bool) -> Action {
+    fn begin_survey(&mut self, now: Instant, occasion: Occasion) -> Action {
         self.survey = Some(Survey {
             deadline: now + ANSWER_WITHIN,
-            ends_job,
+            occasion,
         });
         self.ask(self.running_ranks().collect())
     }
 
     fn end_survey(&mut self, now: Instant) -> Option<Action> {
-        let all_answered = self
-            .running_ranks()
-            .all(|rank| self.detector.answer(rank).is_some());
-        let survey = self
+        let has_answered =
+            |rank| self.detector.answer(rank).is_some() || self.stops[rank].is_some();
+        let all_answered = self.running_ranks().all(has_answered);
+        let Survey { occasion, .. } = self
             .survey
             .take_if(|survey| all_answered || survey.deadline <= now)?;
+        if occasion == Occasion::Timeout && !all_answered {
+            self.survey = Some(Survey {
+                deadline: now + ANSWER_WITHIN,
+                occasion: Occasion::Halt,
+            });
+            return Some(Action::Halt);
+        }
+        let table = self.describe_positions();
+        Some(
+            match self.timeout.filter(|_| occasion != Occasion::Status) {
+                Some(timeout) => {
+                    let seconds = timeout.as_secs_f64();
+                    let text =
+                        format!("timeout: the job was still running after {seconds} s{table}");
+                    Action::EndJob(Failure::with_status(TIMEOUT_STATUS, text))
+                }
+                None => {
+                    let seconds = (now - self.started).as_secs_f64();
+                    Action::Say(format!("status after {seconds:.0} s{table}"))
+                }
+            },
+        )
+    }
+
+    fn describe_positions(&mut self) -> String {
         let position = |rank| {
             let snapshot = self.detector.answer(rank);
             let remark = match self.stages[rank] {
@@ -204,7 +257,10 @@ impl<'a> Monitor<'a> {
                 Stage::Finalized => "is past MPI_Finalize",
                 Stage::Exited => "has exited",
             };
-            let place = snapshot.map_or(Place::Unknown, |s| self.sources.locate(&s.stack));
+            let stack = snapshot
+                .map(|snapshot| &snapshot.stack)
+                .or(self.stops[rank].as_ref());
+            let place = stack.map_or(Place::Unknown, |stack| self.sources.locate(stack));
             Position {
                 rank,
                 place,
@@ -212,23 +268,8 @@ impl<'a> Monitor<'a> {
                 remark,
             }
         };
-        let table = waits::table(
-            &(0..self.hosts.len()).map(position).collect::<Vec<_>>(),
-            &self.hosts,
-        );
-        Some(match self.timeout.filter(|_| survey.ends_job) {
-            Some(timeout) => Action::EndJob(Failure::with_status(
-                TIMEOUT_STATUS,
-                format!(
-                    "timeout: the job was still running after {} s{table}",
-                    timeout.as_secs_f64()
-                ),
-            )),
-            None => Action::Say(format!(
-                "status after {:.0} s{table}",
-                (now - self.started).as_secs_f64()
-            )),
-        })
+        let positions: Vec<_> = (0..self.hosts.len()).map(position).collect();
+        waits::table(&positions, &self.hosts)
     }
 
     fn review(&mut self, now: Instant) -> Option<Action> {
@@ -248,43 +289,9 @@ impl<'a> Monitor<'a> {
     }
 
     fn describe_deadlock(&mut self, ranks: &[usize]) -> String {
-        let stuck = ranks
-            .iter()
-            .filter_map(|&rank| Some((rank, self.detector.latest(rank)?)));
-        let stuck: Vec<_> = stuck.collect();
-        let positions: Vec<_> = (stuck.iter())
-            .map(|&(rank, snapshot)| {
-                let place = self.sources.locate(&snapshot.stack);
-                Position {
-                    rank,
-                    place,
-                    snapshot: Some(snapshot),
-                    remark: "",
-                }
-            })
-            .collect();
-        let headline = match (ranks.len(), self.hosts.len()) {
-            (1, 1) => "the only rank is waiting and no message is on its way".into(),
-            (count, all) if count == all => {
-                format!("all {all} ranks are waiting and no message is on its way")
-            }
-            _ => format!(
-                "{} can never go on, whatever the other ranks do",
-                words::ranks(ranks)
-            ),
-        };
-        let mut text = format!(
-            "deadlock: {headline}{}\n  hint: {}",
-            waits::table(&positions, &self.hosts),
-            hints::hint(&stuck, self.settings.check)
-        );
-        if !positions
-            .iter()
-            .any(|position| matches!(position.place, Place::Line(_)))
-        {
-            text += "\n  note: compile with -g to see the source lines";
-        }
-        text
+        let latest = |&rank: &usize| Some((rank, self.detector.latest(rank)?));
+        let stuck: Vec<_> = ranks.iter().filter_map(latest).collect();
+        hints::describe(&stuck, &self.hosts, &mut self.sources, self.settings.check)
     }
 
     /// Once the job is over, writes the traces. Gives what there is to say, and whether any of it

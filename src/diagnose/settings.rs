@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::evidence::{CHECK_VARIABLE, RECORD_VARIABLE};
+use crate::evidence::{CHECK_VARIABLE, LIMIT_VARIABLE, RECORD_VARIABLE};
 use crate::launch::{Failure, Result};
 
 /// The calls, sends and receives in a trace. A browser still draws this many smoothly.
@@ -41,6 +41,9 @@ impl Settings {
     /// What the ranks must be told.
     pub fn variables(&self, ranks: usize) -> Vec<(OsString, OsString)> {
         let mut variables = Vec::new();
+        if matches!(self.timeout(), Ok(Some(_))) {
+            variables.push((LIMIT_VARIABLE.into(), "1".into()));
+        }
         if self.check {
             variables.push((CHECK_VARIABLE.into(), "1".into()));
         }

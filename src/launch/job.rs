@@ -23,6 +23,7 @@ use super::{Failure, Result, buffers, remote, words};
 use crate::codec::{self, Wire};
 use crate::control::Report;
 use crate::diagnose::{Action, Monitor, STATUS_SIGNAL};
+use crate::evidence::HALT_SIGNAL;
 use crate::sys::children::{self, Signals};
 
 /// How long agents get to clean up, once told to end the job.
@@ -292,6 +293,9 @@ impl Job<'_> {
                     self.links[self.plan.site_of_rank[rank]].send(&Order::Query { rank, frame });
                 }
             }
+            Action::Halt => self.broadcast(&Order::Signal {
+                number: HALT_SIGNAL,
+            }),
             Action::Say(text) => self.console.say(&text),
             Action::EndJob(failure) => self.verdict.fail(failure),
         }
@@ -348,9 +352,14 @@ impl Job<'_> {
         let (texts, found_fault) = self.monitor.conclude();
         texts.iter().for_each(|text| self.console.say(text));
         self.drain_output()?;
-        let Some(failure) = self.verdict.failure().or(self.unwritten.take()) else {
+        let Some(mut failure) = self.verdict.failure().or(self.unwritten.take()) else {
             return Ok(found_fault.into());
         };
+        if let Some(rank) = self.verdict.failed_caller()
+            && let Some(line) = self.monitor.line_of_failure(rank)
+        {
+            failure.message += &format!("\n  note: rank {rank} made the call at {line}");
+        }
         if !failure.message.is_empty() {
             self.console.say(&failure.message);
             self.drain_output()?;

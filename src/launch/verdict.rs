@@ -172,6 +172,20 @@ impl Verdict {
 
     /// What to tell the user, or `None` if the job succeeded.
     pub fn failure(&self) -> Option<Failure> {
+        let (cause, ranks) = self.chief_cause()?;
+        let hosts = words::some_of(ranks.iter().map(|&rank| self.hosts[rank].as_str()));
+        Some(cause.describe(&format!("{} on {hosts}", words::ranks(&ranks))))
+    }
+
+    /// The first rank that the failure names, if an MPI call of its own ended the job.
+    pub fn failed_caller(&self) -> Option<usize> {
+        match self.chief_cause()? {
+            (Cause::Error { .. } | Cause::Abort(_), ranks) => ranks.first().copied(),
+            _ => None,
+        }
+    }
+
+    fn chief_cause(&self) -> Option<(&Cause, Vec<usize>)> {
         let weakness = |cause: &Cause| match cause {
             Cause::ExitAfterFinalize(_) => 2,
             Cause::PeerLost(_) => 1,
@@ -184,8 +198,7 @@ impl Verdict {
         let alike = self.causes.iter().filter(|(_, cause)| cause == first);
         let mut ranks: Vec<_> = alike.filter_map(|&(rank, _)| rank).collect();
         ranks.sort_unstable();
-        let hosts = words::some_of(ranks.iter().map(|&rank| self.hosts[rank].as_str()));
-        Some(first.describe(&format!("{} on {hosts}", words::ranks(&ranks))))
+        Some((first, ranks))
     }
 }
 

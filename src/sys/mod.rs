@@ -8,12 +8,14 @@ pub use process::{allow_descriptors, exit_now, flush_c_streams, host_name, inher
 
 #[cfg(feature = "tools")]
 pub mod children;
-#[cfg(feature = "library")]
 pub mod dynamic;
 #[cfg(feature = "library")]
 pub mod inherited;
-#[cfg(feature = "library")]
 pub mod interfaces;
+#[cfg(feature = "library")]
+pub mod interrupt;
+#[cfg(feature = "tools")]
+pub mod mpi;
 #[cfg(feature = "library")]
 pub mod pmix;
 #[cfg(feature = "library")]

@@ -6,21 +6,42 @@ use std::os::unix::ffi::OsStrExt;
 /// Enough for the library's own frames, unoptimised, and some of the program's.
 const MOST_FRAMES: usize = 64;
 
-/// Return addresses, innermost first. Taking one is quick; only [`Stack::callers`] searches.
+/// Return addresses, innermost first, and then zeroes.
+pub type Addresses = [usize; MOST_FRAMES];
+
+/// After its first call, this allocates nothing.
+pub fn return_addresses() -> Addresses {
+    let mut addresses = [0; MOST_FRAMES];
+    // SAFETY: the array has room for that many pointers.
+    unsafe { libc::backtrace(addresses.as_mut_ptr().cast(), MOST_FRAMES as c_int) };
+    addresses
+}
+
+/// Taking one is quick; only [`Stack::callers`] searches.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stack(Box<[usize]>);
 
 impl Stack {
     pub fn capture() -> Self {
-        let mut addresses = [std::ptr::null_mut(); MOST_FRAMES];
-        // SAFETY: the array has room for that many.
-        let count = unsafe { libc::backtrace(addresses.as_mut_ptr(), MOST_FRAMES as c_int) };
+        Self::of(return_addresses())
+    }
+
+    pub fn of(addresses: impl IntoIterator<Item = usize>) -> Self {
         Self(
-            addresses[..count as usize]
-                .iter()
-                .map(|address| address.addr())
+            addresses
+                .into_iter()
+                .take_while(|&address| address != 0)
                 .collect(),
         )
+    }
+
+    /// The innermost exported function whose name starts with `prefix`.
+    pub fn innermost(&self, prefix: &str) -> Option<&'static str> {
+        let mut names = self
+            .0
+            .iter()
+            .filter_map(|&address| exported_name(address - 1));
+        names.find(|name| name.starts_with(prefix))
     }
 
     /// The file and address of each call made from outside this library.
@@ -34,6 +55,17 @@ impl Stack {
         calls
             .filter(|(file, _)| Some(file) != ours.as_ref())
             .collect()
+    }
+}
+
+fn exported_name(address: usize) -> Option<&'static str> {
+    // SAFETY: zeroes are a valid `Dl_info`. The name lasts while its file is loaded, and only
+    // names in this library, which is never unloaded, are kept.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(std::ptr::without_provenance(address), &mut info);
+        let name = (!info.dli_sname.is_null()).then(|| CStr::from_ptr(info.dli_sname));
+        name?.to_str().ok()
     }
 }
 

@@ -135,12 +135,14 @@ pub fn analyse(mpi: &Mpi, call: Call) -> (Vec<Awaited>, Option<Vec<usize>>) {
     } else if call.is_blocking_transfer() {
         // A blocking transfer has no request.
         let requested: HashSet<_> = mpi.requests.select(|r| r.operation).into_iter().collect();
-        pending(mpi, &comms, |operation| !requested.contains(&operation))
+        pending(mpi, &comms, name, |operation| {
+            !requested.contains(&operation)
+        })
     } else if let Some(comm) = comm {
         let comm = comms.describe(comm.id);
         vec![Awaited::Members { comm }]
     } else {
-        pending(mpi, &comms, |_| true)
+        pending(mpi, &comms, name, |_| true)
     };
 
     let awaits_messages = is_probe || call.is_blocking_transfer() || name.starts_with("MPI_Wait");
@@ -187,7 +189,12 @@ pub fn locks(mpi: &Mpi) -> Vec<Lock> {
 }
 
 /// The unmatched operations that `wanted` picks. Those of a collective stand for the whole of it.
-fn pending(mpi: &Mpi, comms: &Comms, wanted: impl Fn(Operation) -> bool) -> Vec<Awaited> {
+fn pending(
+    mpi: &Mpi,
+    comms: &Comms,
+    call: &str,
+    wanted: impl Fn(Operation) -> bool,
+) -> Vec<Awaited> {
     let mut awaited = Vec::new();
     let mut collectives = BTreeSet::new();
     let mut add = |context, operation, transfer: &dyn Fn() -> Awaited| {
@@ -205,7 +212,7 @@ fn pending(mpi: &Mpi, comms: &Comms, wanted: impl Fn(Operation) -> bool) -> Vec<
     for (pattern, receive) in mpi.engine().unmatched_receives() {
         add(pattern.context, receive, &|| comms.receive(&pattern));
     }
-    if mpi.watch.current_call().name.starts_with("MPI_Wait") {
+    if call.starts_with("MPI_Wait") {
         let latest = |context| comms.latest_collective(comms.get(context)?);
         awaited.extend(collectives.into_iter().filter_map(latest));
     }

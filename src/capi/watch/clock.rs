@@ -1,5 +1,7 @@
 //! Rank 0's clock as seen from another host, so that a trace has one time line.
 
+use std::collections::BTreeMap;
+
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::datatype::Buffer;
@@ -25,49 +27,71 @@ impl Clock {
         time.tv_sec * 1_000_000_000 + time.tv_nsec + self.offset
     }
 
-    /// All ranks call this together.
+    /// All ranks call this together. One measures for each host, so that a host has one clock.
     pub fn align(world: &Comm) -> Result<Self> {
-        let host_of = |rank| world.engine.host_of(world.world_rank_of(rank));
-        let is_remote = |rank: &usize| host_of(*rank) != host_of(0);
+        let mut hosts = BTreeMap::<_, Vec<usize>>::new();
+        for rank in 0..world.size() {
+            let host = world.engine.host_of(world.world_rank_of(rank));
+            hosts.entry(host).or_default().push(rank);
+        }
+        let neighbours = &hosts[&world.engine.host_of(world.engine.rank())];
         world.engine.block_on(async {
-            if is_remote(&world.rank()) {
-                return ask_the_time(world).await;
+            match (neighbours[0], world.rank()) {
+                (0, 0) => {
+                    for ranks in hosts.values().filter(|ranks| ranks[0] != 0) {
+                        tell_the_time(world, ranks[0]).await?;
+                    }
+                    Ok(Self::LOCAL)
+                }
+                (0, _) => Ok(Self::LOCAL),
+                (leader, rank) if leader == rank => {
+                    let clock = ask_the_time(world).await?;
+                    for &neighbour in &neighbours[1..] {
+                        send(world, neighbour, clock.offset).await?;
+                    }
+                    Ok(clock)
+                }
+                (leader, _) => receive(world, leader).await.map(|offset| Self { offset }),
             }
-            for rank in (0..world.size()).filter(|rank| world.rank() == 0 && is_remote(rank)) {
-                tell_the_time(world, rank).await?;
-            }
-            Ok(Self::LOCAL)
         })
     }
 }
 
+async fn send(world: &Comm, to: usize, time: i64) -> Result<()> {
+    let time = Buffer::from_vec(time.to_le_bytes().into());
+    world
+        .send(Lane::Construction, to, TAG, &time)
+        .await
+        .map(drop)
+}
+
+async fn receive(world: &Comm, from: usize) -> Result<i64> {
+    let mut time = [0; 8];
+    let message = Buffer::scratch(time.len());
+    world
+        .receive(Lane::Construction, from, TAG, message.clone())
+        .await?;
+    message.read_at(0, &mut time);
+    Ok(i64::from_le_bytes(time))
+}
+
 async fn tell_the_time(world: &Comm, rank: usize) -> Result<()> {
     for _ in 0..TRIPS {
-        world
-            .receive(Lane::Construction, rank, TAG, Buffer::empty())
-            .await?;
-        let time = Buffer::from_vec(Clock::LOCAL.now().to_le_bytes().into());
-        world.send(Lane::Construction, rank, TAG, &time).await?;
+        receive(world, rank).await?;
+        send(world, rank, Clock::LOCAL.now()).await?;
     }
     Ok(())
 }
 
 async fn ask_the_time(world: &Comm) -> Result<Clock> {
     let mut best = (i64::MAX, Clock::LOCAL);
-    let mut time = [0; 8];
-    let answer = Buffer::scratch(time.len());
     for _ in 0..TRIPS {
         let asked = Clock::LOCAL.now();
-        world
-            .send(Lane::Construction, 0, TAG, &Buffer::empty())
-            .await?;
-        world
-            .receive(Lane::Construction, 0, TAG, answer.clone())
-            .await?;
+        send(world, 0, asked).await?;
+        let told = receive(world, 0).await?;
         let trip = Clock::LOCAL.now() - asked;
-        answer.read_at(0, &mut time);
         if trip < best.0 {
-            let offset = i64::from_le_bytes(time) - (asked + trip / 2);
+            let offset = told - (asked + trip / 2);
             best = (trip, Clock { offset });
         }
     }

@@ -21,11 +21,12 @@ use super::Mpi;
 use super::call::with_state;
 use super::envelope::Source;
 use crate::abi::{self, MPI_Comm, MPI_Win};
-use crate::control;
+use crate::control::{self, Report};
 use crate::engine::lock;
 use crate::error::Result;
 use crate::evidence::{self, Frame};
 use crate::model::comm::{Comm, CommId};
+use crate::sys::interrupt;
 use crate::sys::stack::Stack;
 use check::Checker;
 use record::Recorder;
@@ -116,8 +117,16 @@ impl Watch {
         self.record(Recorder::leave);
     }
 
+    /// The current call is about to end the job.
+    pub fn testify(&self) {
+        if control::socket().is_some() {
+            self.flush();
+            report_stop(&Stack::capture());
+        }
+    }
+
     /// Sends what has been recorded, in case the job is about to end.
-    pub fn flush(&self) {
+    fn flush(&self) {
         self.record(Recorder::flush);
     }
 
@@ -142,6 +151,10 @@ pub fn start(mpi: &Mpi) -> Result<()> {
     }
     let watch = &mpi.watch;
     mpi.engine().call_while_idle(on_idle);
+    if env::var_os(evidence::LIMIT_VARIABLE).is_some() {
+        // Without it, a report on a timeout only lacks a line number.
+        let _ = interrupt::report_stack_on(evidence::HALT_SIGNAL, report_stop);
+    }
     if env::var_os(evidence::CHECK_VARIABLE).is_some() {
         watch.checker.get_or_init(RefCell::default);
         IS_ON.store(true, Relaxed);
@@ -180,6 +193,11 @@ fn on_idle(idle_since: Instant) {
         mpi.watch.flush();
         mpi.watch.stall.tend(mpi, idle_since);
     });
+}
+
+fn report_stop(stack: &Stack) {
+    let stack = frames(stack);
+    control::report(Report::StoppedAt { stack });
 }
 
 fn frames(stack: &Stack) -> Vec<Frame> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::super::Mpi;
 use super::awaited::{analyse, locks, unreceived};
-use super::frames;
+use super::{Call, frames};
 use crate::control::{self, Report};
 use crate::engine::lock;
 use crate::evidence::{Frames, Query, Snapshot};
@@ -62,7 +62,13 @@ fn another_thread_may_call() -> bool {
 }
 
 fn snapshot(mpi: &Mpi) -> Snapshot {
-    let call = mpi.watch.current_call();
+    let stack = Stack::capture();
+    let noted = mpi.watch.current_call();
+    // A callback may have made calls of its own since the wait began.
+    let call = match stack.innermost("PMPI_").map(|name| &name[1..]) {
+        Some(name) if name != noted.name => Call::named(name),
+        _ => noted,
+    };
     let (mut awaited, awaited_ranks) = analyse(mpi, call);
     let unlisted = awaited.split_off(awaited.len().min(MOST_AWAITED)).len();
     let traffic = mpi.engine().traffic().into_iter().enumerate();
@@ -81,7 +87,7 @@ fn snapshot(mpi: &Mpi) -> Snapshot {
         traffic: traffic
             .filter(|frames| frames.sent + frames.received > 0)
             .collect(),
-        stack: frames(&Stack::capture()),
+        stack: frames(&stack),
         ..Snapshot::default()
     }
 }
