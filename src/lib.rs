@@ -55,3 +55,6 @@ pub mod launch;
 
 #[cfg(feature = "tools")]
 pub mod diagnose;
+
+#[cfg(feature = "tools")]
+pub mod doctor;

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use shimpi::control::VERSION;
+use shimpi::doctor;
 use shimpi::launch::{self, Failure, Result, agent, inspect};
 
 const HELP: &str = "\
@@ -10,10 +11,14 @@ usage: shimpi COMMAND
 
   info             show what is installed, and which MPI functions work
   check PROGRAM    show which MPI a program was built for, and what it uses that shimpi lacks
+  doctor           check this machine: limits, shared memory, interfaces, RDMA and real messages
+  doctor --hostfile FILE
+                   check a cluster, ssh and versions too; it takes mpirun's -H, --copy and --ssh
   --version        show the version
 
-Example:
+Examples:
   shimpi check ./solver
+  shimpi doctor --hostfile hosts --copy
 ";
 
 fn shimpi(arguments: Vec<OsString>) -> Result<i32> {
@@ -26,6 +31,9 @@ fn shimpi(arguments: Vec<OsString>) -> Result<i32> {
         ["agent", "--temporary"] => agent::serve(true),
         ["-V" | "--version"] => launch::print(&format!("shimpi {VERSION}\n")),
         ["-h" | "--help" | "help"] | [_, "-h" | "--help"] => launch::print(HELP),
+        ["doctor", ..] => doctor::run(arguments[1..].to_vec()),
+        ["probe-host"] => doctor::host::examine(),
+        ["probe-exchange", ref hosts @ ..] => doctor::exchange::run(hosts),
         ["info"] => inspect::info(),
         ["check", _] => inspect::check(&arguments[1]),
         _ => Err(Failure::usage(HELP.trim_end())),

@@ -1,0 +1,52 @@
+//! `shimpi doctor` on a sound machine and on clusters with something wrong.
+
+use crate::support::{Lab, Level, Run, Scratch, staged};
+
+fn doctor() -> Run {
+    Run::new(staged("bin/shimpi")).arg("doctor")
+}
+
+#[test]
+fn a_low_limit_comes_with_its_fix_and_the_rest_is_still_checked() {
+    let result = doctor()
+        .under(["sh", "-c", "ulimit -n 100 && exec \"$@\"", "sh"])
+        .run();
+    result
+        .assert_status(1)
+        .assert_says("problem: only 100 open files are allowed")
+        .assert_says("hint: raise nofile")
+        .assert_says("ok: shared memory")
+        .assert_says_times("latency", 1);
+}
+
+#[test]
+fn one_bad_host_hides_nothing_about_the_others() {
+    let lab = require!(Lab::start("plain", 2));
+    let scratch = Scratch::create();
+    let sound = doctor()
+        .args(["--copy", "--hostfile"])
+        .arg(scratch.write("hosts", "node1:4\nnode2:4\n"));
+    sound
+        .on(&lab)
+        .run()
+        .assert_success()
+        .assert_says("eth0 10.77.0.2/24")
+        .assert_says("No problem found");
+    let result = doctor().args(["-H", "node1,nod3,node2"]).on(&lab).run();
+    result
+        .assert_status(1)
+        .assert_says("problem: cannot log in to nod3")
+        .assert_says("ok: node1 to node2: latency")
+        .assert_says("1 problem found");
+}
+
+#[test]
+fn a_firewall_fails_the_exchange() {
+    require!(Level::Ci.reached());
+    let lab = require!(Lab::start("firewall", 2));
+    let result = doctor().args(["-H", "node1,node2"]).on(&lab).run();
+    result
+        .assert_status(1)
+        .assert_says("messages\n  problem: rank")
+        .assert_says("1 problem found");
+}
