@@ -73,14 +73,89 @@ static void with_a_thread(void)
     receive_first();
 }
 
+static void ask_size(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)inout, (void)count;
+    MPI_Type_size(*type, &value);
+}
+
+/* Rank 0's last call of MPI is one that the reduction makes while the receive waits. */
+static void callback_calls_mpi(void)
+{
+    static int part, whole;
+    MPI_Op op;
+    MPI_Request request;
+    MPI_Op_create(ask_size, 1, &op);
+    usleep(200000 * rank);
+    MPI_Ireduce(&part, &whole, 1, MPI_INT, op, 0, WORLD, &request);
+    receive_first();
+}
+
+static MPI_Win new_window(void)
+{
+    MPI_Win window;
+    int *memory;
+    MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &window);
+    MPI_Win_set_name(window, "table");
+    return window;
+}
+
+static MPI_Group only(int member)
+{
+    MPI_Group world, group;
+    MPI_Comm_group(WORLD, &world);
+    MPI_Group_incl(world, 1, &member, &group);
+    return group;
+}
+
+static void locks_cross(void)
+{
+    MPI_Win window = new_window();
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
+    MPI_Barrier(WORLD);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, window); /* second lock */
+}
+
+static void keeps_lock(void)
+{
+    MPI_Win window = new_window();
+    if (rank == 0)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window); /* wants the lock */
+    MPI_Barrier(WORLD); /* keeps the lock */
+}
+
+static void starts_before_posting(void)
+{
+    MPI_Win_start(only(next), 0, new_window()); /* start first */
+}
+
+static void never_completes(void)
+{
+    MPI_Win window = new_window();
+    if (rank == 0) {
+        MPI_Win_post(only(1), 0, window);
+        MPI_Win_wait(window); /* exposed */
+    }
+    MPI_Win_free(&window); /* frees the window */
+}
+
+static void skipped_fence(void)
+{
+    MPI_Win window = new_window();
+    if (rank == 0)
+        MPI_Win_fence(0, window); /* the fence */
+    MPI_Barrier(WORLD); /* not the fence */
+}
+
 /* This is no deadlock: rank 1 might yet send. */
 static void endless_loop(void)
 {
     if (rank == 0)
         MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, IGNORE); /* waits for the loop */
-    for (volatile int step = 0; rank == 1; step = !step) {} /* the loop */
-    for (int found = 0; !found; usleep(100))
-        MPI_Iprobe(1, 0, WORLD, &found, IGNORE);
+    for (volatile int step = 0;; step = !step) {} /* the loop */
 }
 
 int main(int argc, char **argv)
@@ -93,6 +168,12 @@ int main(int argc, char **argv)
         SCENARIO(pending_requests),
         SCENARIO(receive_first),
         SCENARIO(others_compute),
+        SCENARIO(callback_calls_mpi),
+        SCENARIO(locks_cross),
+        SCENARIO(keeps_lock),
+        SCENARIO(starts_before_posting),
+        SCENARIO(never_completes),
+        SCENARIO(skipped_fence),
         SCENARIO(endless_loop),
         {"funneled", with_a_thread, MPI_THREAD_FUNNELED},
         {"multiple_without_threads", receive_first, MPI_THREAD_MULTIPLE},

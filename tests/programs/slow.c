@@ -122,6 +122,23 @@ static void in_flight(void)
     MPI_Barrier(WORLD);
 }
 
+/* The others wait for a lock while its holder computes. */
+static void holds_lock(void)
+{
+    MPI_Win window;
+    int *memory;
+    MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &window);
+    if (next == 0)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(WORLD);
+    if (next == 0)
+        usleep(LONG_PAUSE_US);
+    else
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Win_unlock(0, window);
+    MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
@@ -129,6 +146,7 @@ int main(int argc, char **argv)
         SCENARIO(takes_turns),
         SCENARIO(wildcard),
         SCENARIO(polls),
+        SCENARIO(holds_lock),
         SCENARIO(stopped),
         SCENARIO(in_flight),
         {"thread_sends", thread_sends, MPI_THREAD_MULTIPLE},

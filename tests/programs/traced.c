@@ -1,12 +1,14 @@
 /* Programs with a known history. */
 #include "scenarios.h"
 
-/* Rank 0 computes, then sends 3 KiB in three messages to rank 1, which answers with 8 bytes. */
+/* Once rank 1 is there, rank 0 computes and then sends it 3 KiB in three messages. The answer
+ * has 8 bytes. */
 static void conversation(void)
 {
     static char data[1024];
     MPI_Comm_set_name(WORLD, "</script><img src=x onerror=\"document.title='markup'\">\\");
     if (rank == 0) {
+        MPI_Recv(data, 0, MPI_CHAR, 1, 8, WORLD, IGNORE);
         usleep(200000);
         for (int i = 0; i < 3; i++)
             MPI_Send(data, sizeof data, MPI_CHAR, 1, i, WORLD);
@@ -14,6 +16,7 @@ static void conversation(void)
     } else if (rank == 1) {
         MPI_Request requests[2];
         static char more[2][1024];
+        MPI_Send(data, 0, MPI_CHAR, 0, 8, WORLD);
         MPI_Recv(data, sizeof data, MPI_CHAR, 0, 0, WORLD, IGNORE);
         for (int i = 0; i < 2; i++)
             MPI_Irecv(more[i], sizeof data, MPI_CHAR, 0, 1 + i, WORLD, &requests[i]);
@@ -24,7 +27,7 @@ static void conversation(void)
 
 static void chatter(void)
 {
-    for (int i = 0; i < 200000; i++)
+    for (int i = 0; i < 20000; i++)
         if (rank == 0)
             MPI_Send(&i, 1, MPI_INT, 1, 0, WORLD);
         else if (rank == 1)

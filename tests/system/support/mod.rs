@@ -11,6 +11,7 @@
 mod lab;
 mod mpi;
 mod run;
+mod scenario;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use std::{env, fs, process};
 pub use lab::{Lab, namespaces, root};
 pub use mpi::{Mpi, Peer, mpi4py_python, mpirun};
 pub use run::{Finished, Run, Running};
+pub use scenario::Scenarios;
 
 /// What a test needs and this machine lacks, as a noun phrase.
 #[derive(Clone, Debug)]

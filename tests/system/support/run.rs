@@ -227,6 +227,19 @@ impl Running {
         );
     }
 
+    #[track_caller]
+    pub fn wait_for_times(&self, text: &str, times: usize) {
+        let deadline = self.started + self.run.timeout;
+        let printed = || self.output().matches(text).count() >= times;
+        poll_until(deadline, || self.output_is_closed() || printed());
+        assert!(
+            printed(),
+            "{} did not print {text:?} {times} times:\n{}",
+            self.run,
+            self.output()
+        );
+    }
+
     /// Closes the command's input and waits for its end.
     pub fn finish(mut self) -> Finished {
         self.stdin = None;

@@ -1,0 +1,209 @@
+//! `--profile` and `--trace` show what a program with a known history did.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Finished, Lab, Level, Run, Scenarios, Scratch, mpirun, namespaces, tool};
+
+/// What `traced.c` names its communicator.
+const MARKUP: &str = r#"</script><img src=x onerror="document.title='markup'">\"#;
+
+/// Runs a job with `--trace`, and gives the events of the JSON file.
+fn traced(program: &str, scenario: &str, launcher: Run) -> (Finished, Vec<Value>) {
+    let scratch = Scratch::create();
+    let file = scratch.path().join("trace.json");
+    let launcher = launcher.arg("--trace").arg(&file);
+    let job = Scenarios::of(program).job(launcher, scenario).run();
+    let trace = serde_json::from_slice::<Value>(&fs::read(file).unwrap());
+    let mut trace = trace.unwrap_or_else(|error| panic!("{error}\n{job}"));
+    (
+        job,
+        serde_json::from_value(trace["traceEvents"].take()).unwrap(),
+    )
+}
+
+fn of_phase<'a>(events: &'a [Value], phase: &'a str) -> impl Iterator<Item = &'a Value> {
+    events.iter().filter(move |event| event["ph"] == phase)
+}
+
+fn time(event: &Value) -> f64 {
+    event["ts"].as_f64().unwrap()
+}
+
+/// The call that one end of an arrow lies in, which is how Perfetto attaches it.
+fn call_at<'a>(events: &'a [Value], end: &Value) -> &'a str {
+    let holds = |call: &&Value| {
+        let span = time(call)..=time(call) + call["dur"].as_f64().unwrap();
+        call["tid"] == end["tid"] && span.contains(&time(end))
+    };
+    let call = of_phase(events, "X")
+        .find(holds)
+        .expect("an arrow's end is in a call");
+    call["name"].as_str().unwrap()
+}
+
+fn arrows(events: &[Value]) -> impl Iterator<Item = (&Value, &Value)> {
+    let finish = |start: &Value| of_phase(events, "f").find(|end| end["id"] == start["id"]);
+    of_phase(events, "s").map(move |start| (start, finish(start).expect("an arrow has two ends")))
+}
+
+#[test]
+fn a_profile_has_times_calls_and_traffic() {
+    let job = Scenarios::of("traced")
+        .job(mpirun(2).arg("--profile"), "conversation")
+        .run();
+    let lines: Vec<Vec<_>> = (job.assert_success().stderr.lines())
+        .map(|line| line.split_whitespace().collect())
+        .collect();
+    assert_eq!(
+        lines[0].join(" "),
+        "mpirun: profile of 2 ranks, since MPI_Init",
+        "{job}"
+    );
+    let milliseconds = |words: &[&str]| {
+        let units = [("us", 1e-3), ("ms", 1.0), ("s", 1e3)];
+        let (_, scale) = units.into_iter().find(|unit| unit.0 == words[1]).unwrap();
+        words[0].parse::<f64>().unwrap() * scale
+    };
+    assert!(
+        milliseconds(&lines[2][1..]) >= 200.0,
+        "rank 0 computes\n{job}"
+    );
+    assert!(milliseconds(&lines[3][3..]) >= 100.0, "rank 1 waits\n{job}");
+    assert!(lines[3].contains(&"MPI_Recv"), "{job}");
+    let traffic: Vec<_> = lines[5..].iter().map(|words| words.join(" ")).collect();
+    assert_eq!(
+        traffic,
+        ["from to messages bytes", "0 1 3 3 KiB", "1 0 2 8 B"],
+        "{job}"
+    );
+}
+
+#[test]
+fn arrows_join_the_calls_that_sent_and_received() {
+    let (job, events) = traced("traced", "conversation", mpirun(2));
+    job.assert_success()
+        .assert_says("mpirun: wrote the trace to ");
+    let describe = |(start, end): (&Value, &Value)| {
+        assert!(time(start) <= time(end));
+        assert_eq!(start["args"]["comm"], MARKUP);
+        let (from, to) = (call_at(&events, start), call_at(&events, end));
+        json!([
+            start["pid"],
+            from,
+            end["pid"],
+            to,
+            start["args"]["tag"],
+            start["args"]["bytes"]
+        ])
+    };
+    let expected = [
+        json!([2, "MPI_Send", 1, "MPI_Recv", 8, 0]),
+        json!([2, "MPI_Send", 1, "MPI_Recv", 9, 8]),
+        json!([1, "MPI_Send", 2, "MPI_Recv", 0, 1024]),
+        json!([1, "MPI_Send", 2, "MPI_Waitall", 1, 1024]),
+        json!([1, "MPI_Send", 2, "MPI_Waitall", 2, 1024]),
+    ];
+    assert_eq!(Vec::from_iter(arrows(&events).map(describe)), expected);
+}
+
+#[test]
+fn clocks_are_aligned_across_hosts() {
+    let lab = require!(Lab::start("plain", 2));
+    let scratch = Scratch::create();
+    // The second host's clock is an hour ahead.
+    let ssh = scratch.write(
+        "ssh",
+        "exec unshare --time --monotonic 3600 --fork ssh \"$@\"",
+    );
+    let ssh = format!("sh {}", ssh.display());
+    let launcher = mpirun(4)
+        .args(["-H", "node1:1,node2:3", "--ssh", &ssh])
+        .on(&lab);
+    let (job, events) = traced("traced", "conversation", launcher);
+    job.assert_success();
+    assert_eq!(arrows(&events).count(), 5);
+    let latest = events.iter().map(time).fold(0.0, f64::max);
+    assert!(
+        latest < 1e6 * job.elapsed.as_secs_f64(),
+        "the trace lasts {latest} us\n{job}"
+    );
+}
+
+#[test]
+fn a_deadlocked_job_leaves_its_trace() {
+    let (job, events) = traced("deadlocks", "wrong_tag", mpirun(2));
+    job.assert_status(1).assert_says("deadlock");
+    let stuck = of_phase(&events, "X").filter(|call| call["args"]["returned"] == false);
+    let stuck: Vec<_> = stuck.map(|call| &call["name"]).collect();
+    assert_eq!(stuck, ["MPI_Recv", "MPI_Finalize"]);
+    assert!(of_phase(&events, "X").any(|call| call["name"] == "MPI_Send"));
+}
+
+#[test]
+fn a_long_trace_is_cut_and_its_totals_are_not() {
+    let scratch = Scratch::create();
+    // Each of 25 ranks has room for 20,000 events, and a send is two: a call and a message.
+    let launcher = mpirun(25)
+        .args(["--profile", "--trace", "long.json"])
+        .dir(scratch.path());
+    let job = Scenarios::of("traced").job(launcher, "chatter").run();
+    job.assert_success()
+        .assert_says("it reached its size limit")
+        .assert_says("(20000x)");
+    let trace = fs::read_to_string(scratch.path().join("long.json")).unwrap();
+    assert_eq!(trace.matches("MPI_Send").count(), 9999);
+}
+
+#[test]
+fn a_bad_file_name_is_refused_before_the_job_runs() {
+    let scratch = Scratch::create();
+    let source = scratch.write("ring.c", "precious");
+    for (file, reason) in [
+        ("ring.c", "must end in .json or .html"),
+        ("no/t.json", "No such file"),
+    ] {
+        let job = mpirun(1)
+            .args(["--trace", file, "touch", "ran"])
+            .dir(scratch.path())
+            .run();
+        job.assert_failure().assert_says(reason);
+    }
+    assert_eq!(fs::read_to_string(source).unwrap(), "precious");
+    assert!(!scratch.path().join("ran").exists());
+}
+
+/// Appended to the page, this points at an arrow and zooms, as a reader would.
+const READER: &str = r#"<script>
+  const box = timeline.getBoundingClientRect(), [message] = messages.slice(-1);
+  timeline.dispatchEvent(new PointerEvent("pointermove", {
+    clientX: box.left + (xOf(message.sent) + xOf(message.received)) / 2,
+    clientY: box.top + (yOf(0) + yOf(1)) / 2 }));
+  element("zoom-in").click();
+  document.body.append(`images: ${document.images.length}, shown: ${view.length / total}`);
+</script>"#;
+
+#[test]
+fn the_page_works_offline_in_a_browser() {
+    require!(Level::Ci.reached());
+    require!(namespaces());
+    let (chromium, scratch) = (require!(tool("chromium")), Scratch::create());
+    let launcher = mpirun(2).args(["--trace", "page.html"]).dir(scratch.path());
+    Scenarios::of("traced")
+        .job(launcher, "conversation")
+        .run()
+        .assert_success();
+    let page = fs::read_to_string(scratch.path().join("page.html")).unwrap();
+    let browser = Run::new(chromium)
+        .args(["--headless", "--no-sandbox", "--disable-gpu", "--dump-dom"])
+        .arg(scratch.write("read.html", page + READER))
+        .env("HOME", scratch.path());
+    let shown = browser.isolated().timeout(120).run();
+    shown
+        .assert_success()
+        .assert_says("<title>traced</title>")
+        .assert_says("5 messages</p>")
+        .assert_says("on &lt;/script&gt;&lt;img src=x")
+        .assert_says("images: 0, shown: 0.5");
+}
