@@ -93,7 +93,7 @@ static void bad_arguments(const Window *w)
     MPI_Win_lock_all(0, w->win);
     CHECK_CLASS(put(w, size, 0, 1), MPI_ERR_RANK);
     CHECK_CLASS(put(w, right, 0, -1), MPI_ERR_COUNT);
-    CHECK_CLASS(MPI_Put(data, 2, MPI_INT, right, start, 1, MPI_INT, w->win), MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_Put(data, 2, MPI_INT, right, start, 1, MPI_INT, w->win), MPI_ERR_TRUNCATE);
     CHECK_CLASS(MPI_Accumulate(data, 1, MPI_INT, right, start, 1, MPI_FLOAT, MPI_SUM, w->win),
                 MPI_ERR_TYPE);
     CHECK_CLASS(MPI_Accumulate(data, 1, MPI_INT, right, start, 1, MPI_INT, MPI_NO_OP, w->win),

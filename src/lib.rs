@@ -43,6 +43,9 @@ pub mod comm;
 pub mod rma;
 
 #[cfg(feature = "library")]
+pub mod io;
+
+#[cfg(feature = "library")]
 pub mod abi;
 
 #[cfg(feature = "library")]

@@ -77,7 +77,8 @@ impl Owner for () {}
 
 impl Owner for MPI_File {
     fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {
-        (self == abi::MPI_FILE_NULL).then(|| mpi.null_file_errors.clone())
+        let own = mpi.file(self).map(|file| file.comm.errors.clone());
+        Some(own.unwrap_or_else(|_| mpi.null_file_errors.clone()))
     }
 }
 

@@ -80,7 +80,11 @@ impl Mpi {
     }
 
     fn scope_of<H: Handled>(&self, owner: H) -> Result<Rc<ErrorScope>> {
-        owner.scope(self).ok_or_else(|| {
+        // The errors of a bad file handle go to the handler of `MPI_FILE_NULL`, but it is not its.
+        let is_own = |scope: &Rc<ErrorScope>| {
+            owner == H::null() || !Rc::ptr_eq(scope, &self.null_file_errors)
+        };
+        owner.scope(self).filter(is_own).ok_or_else(|| {
             let complaint = format!(
                 "{owner:?} is not a {} that has been made and not freed",
                 H::KIND

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::attributes::JobAttributes;
 use super::datatype_fortran::FortranKinds;
+use super::file::FileEntry;
 use super::group::GroupEntry;
 use super::lifecycle::Lifecycle;
 use super::probe::Claimed;
@@ -17,12 +18,13 @@ use super::watch::Watch;
 use super::window::WindowEntry;
 use super::{Address, Count};
 use crate::abi::{
-    MPI_Comm, MPI_Datatype, MPI_ERR_LASTCODE, MPI_Errhandler, MPI_Group, MPI_Info, MPI_Message,
-    MPI_Op, MPI_Request, MPI_Session, MPI_Win,
+    MPI_Comm, MPI_Datatype, MPI_ERR_LASTCODE, MPI_Errhandler, MPI_File, MPI_Group, MPI_Info,
+    MPI_Message, MPI_Op, MPI_Request, MPI_Session, MPI_Win,
 };
 use crate::datatype::{Buffer, Datatype, Predefined, PredefinedOp};
 use crate::engine::Engine;
 use crate::error::{Class, Error, Result};
+use crate::io::Datarep;
 use crate::model::attributes::Attributes;
 use crate::model::comm::Comm;
 use crate::model::errhandler::{Errhandler, ErrorScope};
@@ -49,6 +51,8 @@ pub struct Mpi {
     pub errhandlers: Table<MPI_Errhandler, Errhandler>,
     pub sessions: Table<MPI_Session, Session>,
     pub windows: Table<MPI_Win, Rc<WindowEntry>>,
+    pub files: Table<MPI_File, FileEntry>,
+    pub datareps: RefCell<Vec<Datarep>>,
     pub attributes: Attributes,
     pub job_attributes: JobAttributes,
     pub user_errors: RefCell<UserErrors>,
@@ -87,6 +91,8 @@ impl Mpi {
             errhandlers: Table::new(Class::Errhandler, "error handler", errhandlers),
             sessions: Table::new(Class::Session, "session", []),
             windows: Table::new(Class::Win, "window", []),
+            files: Table::new(Class::File, "file", []),
+            datareps: RefCell::new(Datarep::PREDEFINED.into()),
             attributes: Attributes::default(),
             job_attributes: JobAttributes::default(),
             user_errors: RefCell::new(UserErrors::new(MPI_ERR_LASTCODE)),

@@ -24,6 +24,8 @@ pub enum Lane {
     PartitionData,
     /// The commands, data and replies of one-sided calls.
     Window,
+    /// The data of collective reads and writes.
+    File,
 }
 
 impl Lane {

@@ -1,0 +1,72 @@
+//! The hints that a file understands. Other keys, and values that make no sense, are ignored.
+
+use std::os::unix::ffi::OsStrExt;
+
+use super::File;
+use crate::model::comm::Comm;
+use crate::model::info::Info;
+
+/// What a rank gathers for one write. It stays in the cache from the messages to the system call.
+const BUFFER_BYTES: usize = 1 << 20;
+const LEAST_BUFFER_BYTES: usize = 4 << 10;
+const MOST_BUFFER_BYTES: usize = 256 << 20;
+/// Writes to one file take turns within a host, so more would only queue.
+const AGGREGATORS_PER_HOST: usize = 2;
+
+#[derive(Clone, Copy)]
+pub struct Hints {
+    pub may_gather: bool,
+    pub buffer_bytes: usize,
+    pub aggregators: usize,
+}
+
+impl Hints {
+    pub fn defaults(comm: &Comm) -> Self {
+        Self {
+            may_gather: true,
+            buffer_bytes: BUFFER_BYTES,
+            aggregators: comm.size().min(AGGREGATORS_PER_HOST * count_hosts(comm)),
+        }
+    }
+
+    pub fn with(self, info: &Info, ranks: usize) -> Self {
+        let number = |key| info.hint(key)?.parse::<usize>().ok().filter(|&n| n > 0);
+        Self {
+            may_gather: info.flag("collective_buffering").unwrap_or(self.may_gather),
+            buffer_bytes: number("cb_buffer_size")
+                .unwrap_or(self.buffer_bytes)
+                .clamp(LEAST_BUFFER_BYTES, MOST_BUFFER_BYTES),
+            aggregators: number("cb_nodes").unwrap_or(self.aggregators).min(ranks),
+        }
+    }
+}
+
+pub fn count_hosts(comm: &Comm) -> usize {
+    let hosts = (0..comm.size()).map(|rank| comm.engine.host_of(comm.world_rank_of(rank)));
+    std::collections::HashSet::<u32>::from_iter(hosts).len()
+}
+
+/// Those of a new file, before the umask.
+pub fn permissions(info: &Info) -> u32 {
+    let octal = |text| u32::from_str_radix(text, 8).ok();
+    info.hint("file_perm").and_then(octal).unwrap_or(0o666)
+}
+
+impl File {
+    pub fn set_info(&self, info: &Info) {
+        self.hints
+            .set(self.hints.get().with(info, self.comm.size()));
+    }
+
+    pub fn info(&self) -> Info {
+        let hints = self.hints.get();
+        let mut info = Info::from_iter([
+            ("collective_buffering", hints.may_gather.to_string()),
+            ("cb_buffer_size", hints.buffer_bytes.to_string()),
+            ("cb_nodes", hints.aggregators.to_string()),
+            ("mpi_memory_alloc_kinds", "mpi,system".into()),
+        ]);
+        info.set("filename", self.disk.path().as_os_str().as_bytes());
+        info
+    }
+}
