@@ -7,7 +7,7 @@ use crate::abi::{self, MPI_Aint, MPI_Datatype, MPI_Op, MPI_Request, MPI_Win};
 use crate::datatype::{Buffer, Datatype};
 use crate::engine::Operation;
 use crate::error::Result;
-use crate::rma::{Access, Place};
+use crate::rma::{Access, Place, Window};
 
 /// The arguments that say where an access goes: rank, displacement, count, datatype and window.
 #[derive(Clone, Copy)]
@@ -19,7 +19,35 @@ type Data<C> = (Address, C, MPI_Datatype);
 /// `None` for the forms that have no request.
 type Request = Option<Out<MPI_Request>>;
 
+/// Tries the short way for a put or get, which is a call of `copy`. Says whether that did it.
 #[inline(always)]
+fn plainly(
+    mpi: &Mpi,
+    Target(rank, displacement, count, datatype, win): Target<impl Count>,
+    copy: impl FnOnce(&Window, Place) -> bool,
+) -> Result<bool> {
+    mpi.windows.with(
+        win,
+        #[inline(always)]
+        |window| {
+            mpi.datatypes.with(
+                datatype,
+                #[inline(always)]
+                |datatype| {
+                    let place = Place {
+                        rank: rank as usize,
+                        displacement,
+                        count: count.widen() as usize,
+                        datatype,
+                    };
+                    count.widen() >= 0 && datatype.is_committed() && copy(window, place)
+                },
+            )
+        },
+    )?
+}
+
+#[inline(never)]
 fn issue(
     mpi: &Mpi,
     Target(rank, displacement, count, datatype, win): Target<impl Count>,
@@ -62,6 +90,9 @@ fn put<C: Count>(
     request: Request,
 ) -> Result<()> {
     let origin = mpi.buffer(buf, count, datatype)?;
+    if request.is_none() && plainly(mpi, target, |window, at| window.put_plainly(at, &origin))? {
+        return Ok(());
+    }
     issue(mpi, target, request, |place| Access::put(place, origin))
 }
 
@@ -73,6 +104,9 @@ fn get<C: Count>(
     request: Request,
 ) -> Result<()> {
     let origin = mpi.buffer(buf, count, datatype)?;
+    if request.is_none() && plainly(mpi, target, |window, at| window.get_plainly(at, &origin))? {
+        return Ok(());
+    }
     issue(mpi, target, request, |place| Access::get(place, origin))
 }
 

@@ -8,7 +8,7 @@ use crate::abi::{
     MPI_MODE_NOCHECK, MPI_MODE_NOPRECEDE, MPI_MODE_NOPUT, MPI_MODE_NOSTORE, MPI_MODE_NOSUCCEED,
 };
 use crate::error::Result;
-use crate::rma::LockKind;
+use crate::rma::{LockKind, Window};
 
 const ASSERTIONS: [(c_int, &str); 5] = [
     (MPI_MODE_NOCHECK, "MPI_MODE_NOCHECK"),
@@ -115,11 +115,15 @@ pub fn MPI_Win_unlock_all(mpi: &Mpi, win: MPI_Win) -> Result<()> {
 pub fn MPI_Win_flush(mpi: &Mpi, rank: c_int, win: MPI_Win) -> Result<()> {
     let window = mpi.windows.get(win)?;
     match window.target(rank)? {
-        Some(target) if !window.flush_directly(target)? => {
-            mpi.engine().block_on(window.flush(Some(target)))
-        }
+        Some(target) if !window.flush_directly(target)? => flush_served(mpi, &window, target),
         _ => Ok(()),
     }
+}
+
+/// Out of line, so that a direct flush needs no room for its future.
+#[inline(never)]
+fn flush_served(mpi: &Mpi, window: &Window, target: usize) -> Result<()> {
+    mpi.engine().block_on(window.flush(Some(target)))
 }
 
 pub fn MPI_Win_flush_all(mpi: &Mpi, win: MPI_Win) -> Result<()> {

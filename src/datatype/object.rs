@@ -85,6 +85,12 @@ impl Datatype {
         self.tiling.is_none()
     }
 
+    /// The displacement of the first byte, if the type [is dense](Self::is_dense).
+    #[inline]
+    pub fn dense_start(&self) -> Option<isize> {
+        self.is_dense().then_some(self.map.layout().start)
+    }
+
     #[inline]
     pub fn type_map(&self) -> &TypeMap {
         &self.map

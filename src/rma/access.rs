@@ -3,7 +3,7 @@
 use super::channel::{Channel, Mark};
 use super::control::LockKind;
 use super::epoch::{Hold, Permit};
-use super::memory::{Action, check_inside};
+use super::memory::{Action, Exposed, Memory, check_inside};
 use super::protocol::{Command, INLINE_BYTES, Order, Tag, Verb};
 use super::{Flavor, Route, Window};
 use crate::datatype::{Buffer, Datatype, Kind, PredefinedOp};
@@ -152,6 +152,42 @@ impl<'a> Access<'a> {
 }
 
 impl Window {
+    /// The bytes of `place`, if a put or get of `len` bytes there is allowed and is a plain copy.
+    /// Anything else, mistakes included, is for [`Window::issue`].
+    #[inline(always)]
+    fn plain_bytes(&self, place: Place, len: usize) -> Option<Buffer> {
+        let target = self.targets.get(place.rank)?;
+        let Route::Direct(Exposed {
+            memory: Memory::Fixed(memory),
+            ..
+        }) = &target.route
+        else {
+            return None;
+        };
+        let offset = place
+            .displacement
+            .checked_mul(target.displacement_unit as isize)?
+            .checked_add(place.datatype.dense_start()?)? as usize;
+        let fits = place.count.checked_mul(place.datatype.size()) == Some(len)
+            && offset <= memory.len().checked_sub(len)?;
+        (fits && self.epochs.try_access(place.rank).is_some()).then(|| memory.slice(offset, len))
+    }
+
+    /// Makes the put if it is a plain copy, and says whether it was.
+    #[inline(always)]
+    pub fn put_plainly(&self, place: Place, origin: &Buffer) -> bool {
+        let found = self.plain_bytes(place, origin.len());
+        found.map(|target| target.copy_from(origin)).is_some()
+    }
+
+    /// Makes the get if it is a plain copy, and says whether it was.
+    #[inline(always)]
+    pub fn get_plainly(&self, place: Place, origin: &Buffer) -> bool {
+        let found = self.plain_bytes(place, origin.len());
+        self.has_read.set(true);
+        found.map(|target| origin.copy_from(&target)).is_some()
+    }
+
     /// Starts `access`, and never waits. Returns `None` if it has already finished.
     #[inline]
     pub fn issue(&self, access: Access) -> Result<Option<Issued>> {

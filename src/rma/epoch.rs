@@ -53,13 +53,19 @@ impl Epochs {
     /// Checks, and records, an access to `target`.
     #[inline]
     pub fn access(&self, target: usize) -> Result<Permit> {
+        self.try_access(target)
+            .ok_or_else(|| self.no_access(target))
+    }
+
+    #[inline]
+    pub fn try_access(&self, target: usize) -> Option<Permit> {
         match (self.permits[target].get(), self.access.get()) {
             (Permit::None, Access::Closed | Access::Fence) if self.fenced.get() => {
                 self.access.set(Access::Fence);
-                Ok(Permit::None)
+                Some(Permit::None)
             }
-            (Permit::None, _) => Err(self.no_access(target)),
-            (permit, _) => Ok(permit),
+            (Permit::None, _) => None,
+            (permit, _) => Some(permit),
         }
     }
 
