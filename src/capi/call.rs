@@ -76,6 +76,10 @@ pub trait Owner: Copy {
 impl Owner for () {}
 
 impl Owner for MPI_File {
+    fn subject(self) -> Subject {
+        Subject::File(self)
+    }
+
     fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {
         let own = mpi.file(self).map(|file| file.comm.errors.clone());
         Some(own.unwrap_or_else(|_| mpi.null_file_errors.clone()))

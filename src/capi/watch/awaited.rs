@@ -14,17 +14,14 @@ use crate::transport::WorldRank;
 
 const MOST_UNRECEIVED: usize = 16;
 
-/// The communicators that the program has handles to.
+/// The communicators that the program has handles to, and those of its files.
 struct Comms(HashMap<CommId, Rc<Comm>>);
 
 impl Comms {
     fn of(mpi: &Mpi) -> Self {
-        Self(
-            mpi.comms
-                .select(|comm| Some((comm.id, comm.clone())))
-                .into_iter()
-                .collect(),
-        )
+        let mut comms = mpi.comms.all();
+        comms.extend(mpi.files.select(|entry| Some(entry.file.comm.clone())));
+        Self(comms.into_iter().map(|comm| (comm.id, comm)).collect())
     }
 
     fn get(&self, context: Context) -> Option<&Rc<Comm>> {
@@ -118,6 +115,7 @@ pub fn analyse(mpi: &Mpi, call: Call) -> (Vec<Awaited>, Option<Vec<usize>>) {
     }
     let comm = match call.subject {
         Subject::Comm(handle) => mpi.comm(handle).ok(),
+        Subject::File(handle) => mpi.file(handle).ok().map(|file| file.comm.clone()),
         _ => None,
     };
     if let Some(comm) = &comm
