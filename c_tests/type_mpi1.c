@@ -38,6 +38,27 @@ static void old_names(void)
     MPI_Type_free(&twice);
     MPI_Type_free(&type);
 }
+
+static int errors_seen;
+
+static void count_error(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm, (void)code;
+    errors_seen++;
+}
+
+static void old_error_handlers(void)
+{
+    MPI_Errhandler made, found;
+    MPI_Errhandler_create(count_error, &made);
+    MPI_Errhandler_set(MPI_COMM_SELF, made);
+    MPI_Errhandler_get(MPI_COMM_SELF, &found);
+    CHECK(found == made);
+    MPI_Comm_call_errhandler(MPI_COMM_SELF, MPI_ERR_OTHER);
+    CHECK_EQ(errors_seen, 1);
+    MPI_Errhandler_free(&found);
+    MPI_Errhandler_free(&made);
+}
 #endif
 
 int main(int argc, char **argv)
@@ -45,6 +66,7 @@ int main(int argc, char **argv)
     test_begin(&argc, &argv);
 #ifndef OPEN_MPI
     old_names();
+    old_error_handlers();
 #endif
     return test_end();
 }

@@ -85,8 +85,8 @@ fn what_cannot_be_swapped_gets_one_sentence() {
         "decoy libmpi.so.20; decoy libmpi.so.12; decoy libmpi.so.40; \
          link main.c ask.c libmpi.so.20 -o old; link main.c ask.c libmpi.so.12 libmpi.so.40 -o both; \
          echo 'int PMPI_Init() { return 0; }' >>decoy.c; cc main.c ask.c decoy.c -o static; \
-         echo 'int mpi_init_() { return 0; }' >decoy.c; decoy libmpi_mpifh.so.40; \
-         cc main.c -Dask=mpi_init_ libmpi_mpifh.so.40 -o fortran",
+         echo 'int mpi_init_() { return 0; }' >decoy.c; decoy libmpi_mpifh.so.20; \
+         cc main.c -Dask=mpi_init_ libmpi_mpifh.so.20 -o fortran",
     );
     for (program, text) in [
         (
@@ -100,7 +100,7 @@ fn what_cannot_be_swapped_gets_one_sentence() {
         ),
         (
             "./fortran",
-            "from Fortran through libmpi_mpifh.so.40, which is missing",
+            "from Fortran through libmpi_mpifh.so.20, which is missing",
         ),
     ] {
         for command in [mpirun(2), shimpi("check")] {

@@ -83,9 +83,14 @@ fn from_a_clone() {
     require!(namespaces());
     require!(tool("git"));
     in_sandbox(
-        r#"git clone -q "file://$REPOSITORY" /dev/shm/clone
-        env -u MAKEFLAGS -u CARGO_TARGET_DIR CARGO_NET_OFFLINE=true \
-            make -C /dev/shm/clone PROFILE=dev ABIS=standard PREFIX=/dev/shm/prefix install
+        r#"origin() { git --git-dir=/dev/shm/origin --work-tree=. "$@"; }
+        git init -q --bare /dev/shm/origin
+        origin add --all
+        origin -c user.name=test -c user.email=test@localhost commit -qm "The working tree"
+        git clone -q file:///dev/shm/origin /dev/shm/clone
+        unset MAKEFLAGS CARGO_TARGET_DIR
+        export CARGO_NET_OFFLINE=true CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
+        make -C /dev/shm/clone PROFILE=dev ABIS=standard PREFIX=/dev/shm/prefix install
         rm -r /dev/shm/clone
         PATH="/dev/shm/prefix/bin:$PATH" try_it"#,
     )
