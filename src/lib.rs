@@ -8,8 +8,9 @@ pub mod sys;
 
 pub mod api;
 pub mod codec;
-pub mod control;
 pub mod evidence;
+
+pub mod control;
 pub mod pmi;
 
 // The library.
@@ -54,10 +55,13 @@ mod capi;
 // The tools.
 
 #[cfg(feature = "tools")]
-pub mod launch;
+pub mod tool;
 
 #[cfg(feature = "tools")]
 pub mod diagnose;
+
+#[cfg(feature = "tools")]
+pub mod launch;
 
 #[cfg(feature = "tools")]
 pub mod doctor;

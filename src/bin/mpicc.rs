@@ -1,7 +1,7 @@
 //! Compiles an MPI program. `mpicxx` is a link to it.
 
-use shimpi::launch;
+use shimpi::{launch, tool};
 
 fn main() -> std::process::ExitCode {
-    launch::main("mpicc", launch::compiler::mpicc)
+    tool::main("mpicc", launch::compiler::mpicc)
 }

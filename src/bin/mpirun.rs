@@ -1,7 +1,7 @@
 //! Runs an MPI job. `mpiexec` is a link to it.
 
-use shimpi::launch;
+use shimpi::{launch, tool};
 
 fn main() -> std::process::ExitCode {
-    launch::main("mpirun", launch::mpirun)
+    tool::main("mpirun", launch::mpirun)
 }

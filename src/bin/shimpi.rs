@@ -4,7 +4,8 @@ use std::ffi::OsString;
 
 use shimpi::control::VERSION;
 use shimpi::doctor;
-use shimpi::launch::{self, Failure, Result, agent, inspect};
+use shimpi::launch::{agent, inspect};
+use shimpi::tool::{self, Failure, Result};
 
 const HELP: &str = "\
 usage: shimpi COMMAND
@@ -29,8 +30,8 @@ fn shimpi(arguments: Vec<OsString>) -> Result<i32> {
     match words[..] {
         ["agent"] => agent::serve(false),
         ["agent", "--temporary"] => agent::serve(true),
-        ["-V" | "--version"] => launch::print(&format!("shimpi {VERSION}\n")),
-        ["-h" | "--help" | "help"] | [_, "-h" | "--help"] => launch::print(HELP),
+        ["-V" | "--version"] => tool::print(&format!("shimpi {VERSION}\n")),
+        ["-h" | "--help" | "help"] | [_, "-h" | "--help"] => tool::print(HELP),
         ["doctor", ..] => doctor::run(arguments[1..].to_vec()),
         ["probe-host"] => doctor::host::examine(),
         ["probe-exchange", ref hosts @ ..] => doctor::exchange::run(hosts),
@@ -41,5 +42,5 @@ fn shimpi(arguments: Vec<OsString>) -> Result<i32> {
 }
 
 fn main() -> std::process::ExitCode {
-    launch::main("shimpi", shimpi)
+    tool::main("shimpi", shimpi)
 }

@@ -76,14 +76,6 @@ impl Collective {
         Ok(data.to_vec())
     }
 
-    pub async fn allgather_bytes(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let lens = self.allgather_values([own.len() as i64]).await?;
-        let blocks = room_for(lens.iter().map(|&[len]| len as usize).collect());
-        self.allgather(&Buffer::from_vec(own.to_vec()), &blocks)
-            .await?;
-        Ok(self.to_vecs(&blocks))
-    }
-
     /// Sends `out[r]` to rank r, and returns what each rank sent to this one.
     pub async fn alltoall_bytes(&self, out: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let lens = out.iter().map(|bytes| bytes.len() as i64);

@@ -4,7 +4,7 @@ use super::deadlock::is_finished;
 use super::source::{Place, Sources};
 use super::waits::{self, Position};
 use crate::evidence::{Awaited, Communicator, Lock, Need, Snapshot, Transfer};
-use crate::launch::words;
+use crate::tool::words;
 
 /// The deadlocked ranks, in order.
 type Stuck<'a> = [(usize, &'a Snapshot)];

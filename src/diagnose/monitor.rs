@@ -16,7 +16,7 @@ use super::waits::{self, Position};
 use super::{Settings, findings, hints, profile};
 use crate::control::Report;
 use crate::evidence::{Finding, Frame, Query};
-use crate::launch::{Failure, Result, words};
+use crate::tool::{Failure, Result, words};
 
 /// Makes `mpirun` show where the ranks are. Programs ignore it by default, so a slip is harmless.
 pub const STATUS_SIGNAL: Signal = Signal::URG;

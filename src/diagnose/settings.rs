@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::evidence::{CHECK_VARIABLE, LIMIT_VARIABLE, RECORD_VARIABLE};
-use crate::launch::{Failure, Result};
+use crate::tool::{Failure, Result};
 
 /// The calls, sends and receives in a trace. A browser still draws this many smoothly.
 const EVENTS_PER_JOB: usize = 500_000;

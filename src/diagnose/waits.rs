@@ -3,7 +3,7 @@
 use super::source::Place;
 use super::text::{columns, quantity};
 use crate::evidence::{Awaited, Need, Snapshot, Transfer};
-use crate::launch::words;
+use crate::tool::words;
 
 /// Beyond this a table hides more than it shows.
 const MOST_LINES: usize = 24;

@@ -4,8 +4,8 @@
 use std::time::{Duration, Instant};
 
 use crate::api::{self, Abi, Value};
-use crate::launch::{Failure, Result, print};
 use crate::sys::mpi::Mpi;
+use crate::tool::{Failure, Result, print};
 
 const SMALL: usize = 8;
 const LARGE: usize = 1 << 20;

@@ -8,10 +8,10 @@ use rustix::process::{Resource, getrlimit};
 
 use super::PROBLEM;
 use crate::control::VERSION;
-use crate::launch::{Result, print, words};
 use crate::sys;
 use crate::sys::dynamic::Library;
 use crate::sys::interfaces::interfaces;
+use crate::tool::{Result, print, words};
 
 /// With fewer open files or processes than this, a job of 256 ranks may not start.
 const ENOUGH: u64 = 2048;

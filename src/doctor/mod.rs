@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 use crate::launch::options::{self, Options, Request};
 use crate::launch::plan::Plan;
 use crate::launch::prefix::Prefix;
-use crate::launch::{Failure, Result, print, words};
+use crate::tool::{Failure, Result, print, words};
 
 /// Starts each line that reports something wrong.
 const PROBLEM: &str = "problem: ";

@@ -562,10 +562,6 @@ fn plain_values_travel() {
             let (call, me) = (rank.begin(Kind::Window), rank.world.rank());
             assert_eq!(call.max(-(me as i64) - 1).await?, -1);
             assert_eq!(call.bcast_bytes(vec![7; me], 2).await?, [7, 7]);
-            assert_eq!(
-                call.allgather_bytes(&vec![5; me]).await?,
-                [&[][..], &[5], &[5, 5]]
-            );
             let out = (0..3).map(|to| vec![me as u8; to]).collect();
             assert_eq!(
                 call.alltoall_bytes(out).await?,
