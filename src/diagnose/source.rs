@@ -50,6 +50,11 @@ impl Sources {
             let Some(file) = self.open(&frame.file) else {
                 continue;
             };
+            let function = file.find_symbol(frame.address);
+            // The lines of Python's interpreter say nothing about the script that it runs.
+            if function.is_some_and(|name| name.trim_start_matches('_').starts_with("Py")) {
+                return Place::Unknown;
+            }
             if let Ok(Some(location)) = file.find_location(frame.address)
                 && let (Some(path), Some(line)) = (location.file, location.line)
             {
@@ -58,7 +63,6 @@ impl Sources {
                     path.rsplit('/').next().unwrap_or(path)
                 ));
             }
-            let function = file.find_symbol(frame.address);
             // A stripped file names only what it exports, which may lie far before the address.
             if fallback == Place::Unknown
                 && file.get_section_range(b".symtab").is_some()

@@ -1,6 +1,8 @@
 /* Programs with a known history. */
 #include "scenarios.h"
 
+#include <signal.h>
+
 /* Once rank 1 is there, rank 0 computes and then sends it 3 KiB in three messages. The answer
  * has 8 bytes. */
 static void conversation(void)
@@ -34,8 +36,21 @@ static void chatter(void)
             MPI_Recv(&next, 1, MPI_INT, 0, 0, WORLD, IGNORE);
 }
 
+static void dies_after_waiting(void)
+{
+    if (rank == 0) {
+        usleep(300000);
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+    } else if (rank == 1) {
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, IGNORE);
+        raise(SIGKILL);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    const struct scenario scenarios[] = {SCENARIO(conversation), SCENARIO(chatter), {0}};
+    const struct scenario scenarios[] = {
+        SCENARIO(conversation), SCENARIO(chatter), SCENARIO(dies_after_waiting), {0},
+    };
     return run_scenario(scenarios, argc, argv);
 }

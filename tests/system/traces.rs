@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Lab, Level, Run, Scenarios, Scratch, mpirun, namespaces, tool};
+use crate::support::{
+    Finished, Lab, Level, Mpi, Run, Scenarios, Scratch, mpirun, namespaces, tool,
+};
 
 /// What `traced.c` names its communicator.
 const MARKUP: &str = r#"</script><img src=x onerror="document.title='markup'">\"#;
@@ -132,6 +134,14 @@ fn clocks_are_aligned_across_hosts() {
 }
 
 #[test]
+fn a_long_wait_that_ended_is_shown_as_ended_when_the_rank_dies() {
+    let (job, events) = traced("traced", "dies_after_waiting", mpirun(2));
+    job.assert_status(137);
+    let receive = of_phase(&events, "X").find(|call| call["name"] == "MPI_Recv");
+    assert_eq!(receive.unwrap()["args"], Value::Null);
+}
+
+#[test]
 fn a_deadlocked_job_leaves_its_trace() {
     let (job, events) = traced("deadlocks", "wrong_tag", mpirun(2));
     job.assert_status(1).assert_says("deadlock");
@@ -139,6 +149,20 @@ fn a_deadlocked_job_leaves_its_trace() {
     let stuck: Vec<_> = stuck.map(|call| &call["name"]).collect();
     assert_eq!(stuck, ["MPI_Recv", "MPI_Finalize"]);
     assert!(of_phase(&events, "X").any(|call| call["name"] == "MPI_Send"));
+}
+
+/// Recording sends every transfer down a path of its own.
+#[test]
+fn tracing_changes_no_result() {
+    let scratch = Scratch::create();
+    for name in ["order", "completion", "probe", "cancel"] {
+        let program = Mpi::shimpi().compile(format!("c_tests/p2p_{name}.c"));
+        let job = mpirun(3).args(["--trace", "t.json"]).dir(scratch.path());
+        job.arg(program)
+            .run()
+            .assert_success()
+            .assert_says("passed on 3 ranks");
+    }
 }
 
 #[test]

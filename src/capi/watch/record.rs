@@ -33,6 +33,8 @@ pub struct Recorder {
     start: i64,
     flushed: i64,
     full_since: Option<i64>,
+    /// Whether `mpirun` was last told of a call that had not returned, which must be put right.
+    told_unfinished: bool,
     /// Whether the latest call to begin is one that programs repeat until it succeeds.
     is_polling: bool,
     instalment: Recording,
@@ -51,6 +53,7 @@ impl Recorder {
             start,
             flushed: start,
             full_since: None,
+            told_unfinished: false,
             is_polling: false,
             instalment: Recording::default(),
         }
@@ -127,6 +130,7 @@ impl Recorder {
         };
         control::report(Report::Recorded { recording });
         self.flushed = end;
+        self.told_unfinished = unfinished.is_some();
     }
 
     fn add_span(&mut self, span: Span) {
@@ -148,6 +152,7 @@ impl Recorder {
             ..
         } = &self.instalment;
         if spans.len() + sends.len() + receives.len() >= EVENTS_PER_INSTALMENT
+            || self.told_unfinished
             || span.end - self.flushed >= TIME_PER_INSTALMENT
         {
             self.flush();
