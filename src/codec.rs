@@ -57,6 +57,13 @@ pub fn unframe<T: Wire>(input: &mut &[u8]) -> io::Result<Option<T>> {
     message.map(Some).ok_or_else(malformed)
 }
 
+/// How many more bytes surely belong to the frame that starts with `input`.
+pub fn missing(input: &[u8]) -> usize {
+    let whole =
+        u32::take(&mut &*input).map_or(LENGTH_BYTES, |body| LENGTH_BYTES + body as usize + 1);
+    whole.saturating_sub(input.len())
+}
+
 /// Defines a struct or an enum, and its [`Wire`] encoding.
 #[macro_export]
 macro_rules! wire {

@@ -37,6 +37,8 @@ wire! {
         Abort { code: i32 },
         /// Advice, printed once however many ranks give it.
         Notice { text: String },
+        /// A slower transport is in use. Only the job's first is printed, whatever the others say.
+        Fallback { text: String },
         /// For `--explain`: how this rank reaches `peer`, and why not in other ways.
         Route { peer: usize, transport: String, address: String, passed_over: Vec<String> },
         /// The rank has stalled, or was asked where it is.
@@ -122,7 +124,7 @@ pub fn report(report: Report) {
     match report {
         Report::Fatal { message, .. } | Report::PeerLost { message, .. } => print(&message),
         Report::Abort { code } => print(&format!("called MPI_Abort with code {code}")),
-        Report::Notice { text } => print(&text),
+        Report::Notice { text } | Report::Fallback { text } => print(&text),
         _ => {}
     }
 }

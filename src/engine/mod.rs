@@ -5,6 +5,7 @@
 
 mod envelope;
 mod inspect;
+mod loans;
 pub mod lock;
 mod matching;
 mod operation;
@@ -68,6 +69,9 @@ impl Core {
         let mut outbox = std::mem::take(&mut self.protocol.outbox);
         for (to, frame) in outbox.drain(..) {
             self.protocol.traffic[to.index()].sent += 1;
+            if !self.protocol.keys.is_empty() && self.fetch_instead(to, &frame.header) {
+                continue;
+            }
             if self.links.send(
                 to,
                 &frame.header,

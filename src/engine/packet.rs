@@ -3,12 +3,14 @@
 //! ```text
 //! eager:       Eager + data ->
 //! rendezvous:  Offer ->    <- Accept    Data + data ->
+//! with RDMA:   Offer + key ->    (the receiver reads the data)    <- Fetched
 //! cancelling:  Offer ->    Withdraw ->    <- Withdrawn (or the Accept that crossed it)
 //! ```
 
 use super::envelope::{Context, Envelope};
 use super::operation::Operation;
-use crate::transport::Header;
+use crate::codec::Wire;
+use crate::transport::{Header, Key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packet {
@@ -31,6 +33,10 @@ pub enum Packet {
     Withdrawn {
         send: Operation,
     },
+    /// The receiver has read what it wants of a lent buffer.
+    Fetched {
+        send: Operation,
+    },
 }
 
 const EAGER: u64 = 0;
@@ -39,6 +45,7 @@ const ACCEPT: u64 = 2;
 const DATA: u64 = 3;
 const WITHDRAW: u64 = 4;
 const WITHDRAWN: u64 = 5;
+const FETCHED: u64 = 6;
 /// The last word holds the kind, and above it the envelope's note.
 const KIND_BITS: u32 = u64::BITS - Envelope::NOTE_BITS;
 
@@ -64,6 +71,7 @@ impl Packet {
             Self::Data { receive } => [0, pair(0, receive.0), DATA],
             Self::Withdraw { send } => [0, pair(send.0, 0), WITHDRAW],
             Self::Withdrawn { send } => [0, pair(send.0, 0), WITHDRAWN],
+            Self::Fetched { send } => [0, pair(send.0, 0), FETCHED],
         };
         Header {
             length: payload_length as u64,
@@ -93,6 +101,7 @@ impl Packet {
             DATA => Self::Data { receive },
             WITHDRAW => Self::Withdraw { send },
             WITHDRAWN => Self::Withdrawn { send },
+            FETCHED => Self::Fetched { send },
             _ => return None,
         })
     }
@@ -102,21 +111,26 @@ impl Packet {
 pub struct Terms {
     pub length: u64,
     pub send: Operation,
+    /// Lets the receiver read the data where it is.
+    pub key: Option<Key>,
 }
 
 impl Terms {
-    pub const BYTES: usize = 12;
+    /// The most that they take.
+    pub const BYTES: usize = 25;
 
     pub fn encode(&self) -> Vec<u8> {
-        [&self.length.to_le_bytes()[..], &self.send.0.to_le_bytes()].concat()
+        let mut bytes = Vec::with_capacity(Self::BYTES);
+        ((self.length, self.send.0), self.key).put(&mut bytes);
+        bytes
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (length, send) = bytes.split_first_chunk()?;
-        let send = Operation(u32::from_le_bytes(send.try_into().ok()?));
-        Some(Self {
-            length: u64::from_le_bytes(*length),
-            send,
+    pub fn decode(mut bytes: &[u8]) -> Option<Self> {
+        let ((length, send), key) = Wire::take(&mut bytes)?;
+        bytes.is_empty().then_some(Self {
+            length,
+            send: Operation(send),
+            key,
         })
     }
 }

@@ -11,7 +11,7 @@ use super::matching::{Body, Message, Posted, Unexpected};
 use super::operation::{Operation, Operations, Outcome, State, Status};
 use super::packet::{Packet, Terms};
 use crate::datatype::Buffer;
-use crate::transport::{Header, Inbox, Outgoing, Ticket, WorldRank};
+use crate::transport::{Header, Inbox, Key, Outgoing, Ticket, WorldRank};
 
 /// The longest message that is sent without asking. Past this, the round trip that asking costs is
 /// small beside the copy that it may save.
@@ -37,6 +37,8 @@ pub(super) struct Protocol {
     pub posted: Posted,
     pub unexpected: Unexpected,
     arriving: FxHashMap<WorldRank, Arriving>,
+    /// The keys that came with offers, by sender and send, until the offers are answered.
+    pub keys: FxHashMap<(WorldRank, Operation), Key>,
     /// Frames to hand to the transports, in order.
     pub outbox: Vec<(WorldRank, Outgoing)>,
     /// By world rank.
@@ -50,13 +52,20 @@ impl Protocol {
             posted: Posted::default(),
             unexpected: Unexpected::default(),
             arriving: FxHashMap::default(),
+            keys: FxHashMap::default(),
             outbox: Vec::new(),
             traffic: vec![Traffic::default(); size],
         }
     }
 
     /// Starts a send by rendezvous.
-    pub fn offer(&mut self, to: WorldRank, envelope: Envelope, data: Buffer) -> Operation {
+    pub fn offer(
+        &mut self,
+        to: WorldRank,
+        envelope: Envelope,
+        data: Buffer,
+        key: Option<Key>,
+    ) -> Operation {
         let length = data.len() as u64;
         let send = self.operations.start(State::Offered {
             to,
@@ -64,7 +73,7 @@ impl Protocol {
             data,
             withdrawing: false,
         });
-        let terms = Buffer::from_vec(Terms { length, send }.encode());
+        let terms = Buffer::from_vec(Terms { length, send, key }.encode());
         self.post_frame(to, Packet::Offer(envelope), terms, None);
         send
     }
@@ -179,7 +188,8 @@ impl Protocol {
         match Packet::decode(header)? {
             Packet::Eager(_) => unreachable!("eager messages need no negotiation"),
             Packet::Offer(envelope) => {
-                let Terms { length, send } = Terms::decode(payload)?;
+                let Terms { length, send, key } = Terms::decode(payload)?;
+                self.keys.extend(key.map(|key| ((from, send), key)));
                 self.arrive(Message {
                     envelope,
                     from,
@@ -206,6 +216,7 @@ impl Protocol {
             }
             Packet::Withdraw { send } => {
                 if self.unexpected.withdraw(from, send) {
+                    self.keys.remove(&(from, send));
                     self.reply(from, Packet::Withdrawn { send });
                 }
             }
@@ -215,6 +226,12 @@ impl Protocol {
                 };
                 self.operations
                     .complete(send, Outcome::success(Status::CANCELLED));
+            }
+            Packet::Fetched { send } => {
+                let State::Offered { .. } = self.operations.state(send)? else {
+                    return None;
+                };
+                self.operations.complete(send, Outcome::EMPTY);
             }
         }
         Some(())
@@ -307,8 +324,12 @@ impl Inbox for Protocol {
     }
 
     fn sent(&mut self, ticket: Ticket) {
-        self.operations
-            .complete(Operation(ticket.0), Outcome::EMPTY);
+        let operation = Operation(ticket.0);
+        match self.operations.state(operation) {
+            // The frame was the receipt for a fetch.
+            Some(State::Matched(..)) => self.complete_matched(operation),
+            _ => self.operations.complete(operation, Outcome::EMPTY),
+        }
     }
 }
 

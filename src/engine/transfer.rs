@@ -157,7 +157,7 @@ impl Core {
         mode: SendMode,
     ) -> Operation {
         if mode == SendMode::Synchronous || data.len() > EAGER_LIMIT {
-            let send = self.protocol.offer(to, envelope, data.clone());
+            let send = self.offer(to, envelope, data);
             self.flush_outbox();
             return send;
         }

@@ -43,6 +43,7 @@ struct Job<'plan> {
     monitor: Monitor<'plan>,
     routes: Routes,
     notices: Vec<String>,
+    told_of_fallback: bool,
     /// The sites that have reached the PMI barrier, and what they have published.
     barrier: (usize, Pairs),
     next_beat: Instant,
@@ -75,6 +76,7 @@ pub fn run(options: &Options) -> Result<i32> {
         verdict: Verdict::new(plan.host_of_each_rank()),
         routes: Routes::default(),
         notices: Vec::new(),
+        told_of_fallback: false,
         barrier: Default::default(),
         next_beat: Instant::now() + HEARTBEAT,
         last_interrupt: None,
@@ -227,6 +229,10 @@ impl Job<'_> {
             Report::Notice { text } if !self.notices.contains(&text) => {
                 self.console.say(&text);
                 self.notices.push(text);
+            }
+            Report::Fallback { text } if !self.told_of_fallback => {
+                self.console.say(&text);
+                self.told_of_fallback = true;
             }
             Report::Route {
                 peer,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::datatype::Buffer;
+use crate::wire;
 
 /// A process's rank in the whole job, as opposed to its rank in a communicator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,6 +33,15 @@ pub struct Header {
 /// Names a frame to the engine, so that a transport can say when it has been sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket(pub u32);
+
+wire! {
+    /// What a peer needs in order to read a buffer that is lent to it.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Key {
+        pub address: u64,
+        pub secret: u32,
+    }
+}
 
 /// A frame that waits its turn. Its payload stays valid until its ticket is handed back.
 pub struct Outgoing {

@@ -62,6 +62,12 @@ impl Links {
         }
     }
 
+    /// The network, if that is the route to `peer`.
+    pub fn network_to(&mut self, peer: WorldRank) -> Option<&mut Box<dyn Network>> {
+        let is_route = matches!(self.routes[peer.index()], Route::Network);
+        self.network.as_mut().filter(|_| is_route)
+    }
+
     pub fn has_network(&self) -> bool {
         self.network.is_some()
     }

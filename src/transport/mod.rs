@@ -7,6 +7,7 @@ mod frame;
 mod links;
 mod loopback;
 mod network;
+mod rdma;
 pub mod shm;
 #[cfg(test)]
 pub mod simulated;
@@ -15,7 +16,7 @@ mod tcp;
 use std::os::fd::RawFd;
 
 pub use choice::{Allowed, connect};
-pub use frame::{Header, Inbox, Outgoing, Ticket, WorldRank};
+pub use frame::{Header, Inbox, Key, Outgoing, Ticket, WorldRank};
 pub use links::Links;
 
 use crate::datatype::Buffer;
@@ -43,6 +44,25 @@ pub trait Network {
         ticket: Option<Ticket>,
         urgency: Urgency,
     ) -> bool;
+
+    /// Lets `to` read `data` where it lies, if this network can. That lasts as long as the returned
+    /// buffer, which is the same memory, or any slice of it.
+    fn lend(&mut self, _to: WorldRank, _data: &Buffer) -> Option<(Buffer, Key)> {
+        None
+    }
+
+    /// Starts to fill `place` from a buffer that `from` has lent, and returns whether it could.
+    /// Once it is full, the empty frame `receipt` is sent, and `poll` hands back `ticket`.
+    fn fetch(
+        &mut self,
+        _from: WorldRank,
+        _key: Key,
+        _place: &Buffer,
+        _receipt: Header,
+        _ticket: Ticket,
+    ) -> bool {
+        false
+    }
 
     /// Moves frames in both directions, without blocking. Returns whether anything moved.
     fn poll(&mut self, inbox: &mut dyn Inbox) -> bool;

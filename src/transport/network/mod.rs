@@ -2,10 +2,13 @@
 //!
 //! A channel is connected when it is first used. A short frame costs one write and one read, and
 //! a long payload goes straight from one user's buffer to the other's. This file is the program's
-//! side; `service` is the thread that works while the program does not call MPI.
+//! side; `service` is the thread that works while the program does not call MPI. Every pair meets
+//! over TCP, and moves to RDMA before its first frame if it can.
 
+mod adapters;
 mod channel;
 mod link;
+mod meetings;
 mod service;
 mod shared;
 #[cfg(test)]
@@ -23,8 +26,9 @@ use std::time::{Duration, Instant};
 use rustix::event::epoll::EventFlags;
 
 use super::choice::Allowed;
+use super::rdma::{Hardware, Hub};
 use super::tcp::{self, Card, Tree, socket};
-use super::{Header, Inbox, Network, Outgoing, Ticket, Urgency, WorldRank};
+use super::{Header, Inbox, Key, Network, Outgoing, Ticket, Urgency, WorldRank};
 use crate::bootstrap::Job;
 use crate::control;
 use crate::datatype::Buffer;
@@ -49,14 +53,17 @@ const STAGING_LEN: usize = 64 << 10;
 const READS_PER_POLL: usize = 8;
 /// A connection, and the attempts that race to become it.
 const DESCRIPTORS_PER_PEER: usize = 4;
-const BELL: u64 = u64::MAX;
+/// The token of whatever is in the poller only to end a sleep.
+const WAKE_UP: u64 = u64::MAX;
 
 /// Every rank of the job calls this, once.
 pub fn open(job: &Job, allowed: Allowed) -> Result<Box<dyn Network>> {
-    if !allowed.tcp {
+    let hardware = Hardware::find(allowed.rdma, job.size);
+    if !allowed.tcp && !hardware.has_active_port() {
         return Err(error!(
-            UnsupportedOperation,
-            "this build has no RDMA transport"
+            Other,
+            "{}",
+            no_rdma("other ranks", &hardware.passed_over())
         ));
     }
     let failed = |cause| error!(Other, "cannot start the network: {cause}");
@@ -71,24 +78,38 @@ pub fn open(job: &Job, allowed: Allowed) -> Result<Box<dyn Network>> {
         }
     }
 
-    let shared = Arc::new(Shared::new(job).map_err(failed)?);
+    let shared = Arc::new(Shared::new(job, hardware).map_err(failed)?);
     let poller = Poller::new().map_err(failed)?;
     poller
-        .add(&shared.program_bell, BELL, EventFlags::IN)
+        .add(&shared.program_bell, WAKE_UP, EventFlags::IN)
         .map_err(failed)?;
-    let service =
-        Service::new(shared.clone(), endpoint, switchboard, neighbours).map_err(failed)?;
+    let service = Service::new(
+        shared.clone(),
+        endpoint,
+        switchboard,
+        neighbours,
+        allowed.tcp,
+    )
+    .map_err(failed)?;
     Ok(Box::new(Channels {
         service: Some(sys::threads::spawn("shimpi-network", || service.run()).map_err(failed)?),
         peers: (0..job.size).map(|_| Peer::default()).collect(),
         shared,
         poller,
         sockets: Vec::new(),
+        hubs: Vec::new(),
         busy: Vec::new(),
         batched: Vec::new(),
         polls: 0,
         staging: vec![0; STAGING_LEN],
     }))
+}
+
+fn no_rdma(whom: &str, reasons: &[String]) -> String {
+    format!(
+        "cannot reach {whom} by RDMA, and SHIMPI_TRANSPORTS leaves out tcp: {}",
+        reasons.join("; ")
+    )
 }
 
 fn card_of(job: &Job, peer: usize) -> Result<Card> {
@@ -109,6 +130,8 @@ struct Channels {
     poller: Poller,
     /// The peers whose sockets we read.
     sockets: Vec<usize>,
+    /// The RDMA devices through which the other peers send.
+    hubs: Vec<Arc<Hub>>,
     /// The peers with something unwritten.
     busy: Vec<usize>,
     /// Sends that are copied and wait to share a write. Waiting for one is what ends its burst.
@@ -130,6 +153,7 @@ struct Peer {
     /// When the last send that might be followed by more ended, and the count of polls then.
     last_send: Option<(Instant, u64)>,
     decoder: Decoder,
+    fetches: VecDeque<adapters::Fetch>,
 }
 
 impl Channels {
@@ -143,11 +167,17 @@ impl Channels {
     #[cold]
     fn adopt(&mut self, peer: usize) {
         self.peers[peer].known = true;
-        if let Some(link) = self.shared.channels[peer].link.get() {
-            let added = self.poller.add(&link.socket, peer as u64, EventFlags::IN);
-            added.unwrap_or_else(|cause| self.shared.broke(peer, &cause));
-            self.sockets.push(peer);
-        }
+        let Some(link) = self.shared.channels[peer].link.get() else {
+            return;
+        };
+        let added = match &link.rdma {
+            Some(stream) => self.adopt_hub(stream.hub.clone()),
+            None => {
+                self.sockets.push(peer);
+                self.poller.add(&link.socket, peer as u64, EventFlags::IN)
+            }
+        };
+        added.unwrap_or_else(|cause| self.shared.broke(peer, &cause));
     }
 
     /// Offers a frame to the channel of a peer with an empty queue, and gives the bytes taken.
@@ -215,6 +245,7 @@ impl Channels {
     fn await_room(&mut self, to: usize, wanted: bool) {
         if self.peers[to].awaits_room != wanted
             && let Some(link) = self.shared.channels[to].link.get()
+            && link.rdma.is_none()
         {
             let events = if wanted {
                 EventFlags::IN | EventFlags::OUT
@@ -304,6 +335,21 @@ impl Network for Channels {
         taken == length && !hold
     }
 
+    fn lend(&mut self, to: WorldRank, data: &Buffer) -> Option<(Buffer, Key)> {
+        self.stream_to(to)?.lend(data)
+    }
+
+    fn fetch(
+        &mut self,
+        from: WorldRank,
+        key: Key,
+        place: &Buffer,
+        receipt: Header,
+        ticket: Ticket,
+    ) -> bool {
+        self.start_fetch(from, key, place, receipt, ticket)
+    }
+
     fn poll(&mut self, inbox: &mut dyn Inbox) -> bool {
         self.polls += 1;
         let mut moved = false;
@@ -314,6 +360,9 @@ impl Network for Channels {
         if !self.busy.is_empty() || !self.batched.is_empty() {
             moved |= self.drain_all(inbox);
         }
+        if !self.hubs.is_empty() {
+            moved |= self.poll_hubs(inbox);
+        }
         if self.sockets.len() <= FEW_SOCKETS {
             for i in 0..self.sockets.len() {
                 moved |= self.read(self.sockets[i], inbox);
@@ -323,7 +372,7 @@ impl Network for Channels {
                 .poller
                 .ready()
                 .into_iter()
-                .filter(|&token| token != BELL)
+                .filter(|&token| token != WAKE_UP)
             {
                 moved |= self.read(token as usize, inbox);
             }
@@ -335,6 +384,7 @@ impl Network for Channels {
         for i in 0..self.busy.len() {
             self.await_room(self.busy[i], true);
         }
+        self.hubs.iter().for_each(|hub| hub.prepare_to_sleep());
         Some(self.poller.as_fd().as_raw_fd())
     }
 
@@ -360,5 +410,6 @@ impl Network for Channels {
             let _ = link.socket.shutdown(std::net::Shutdown::Both);
         }
         self.sockets.clear();
+        self.hubs.clear();
     }
 }

@@ -7,11 +7,13 @@ use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use rustix::event::epoll::EventFlags;
 
-use super::link::{self, Link};
+use super::link;
+use super::meetings::{Meetings, Route};
 use super::shared::Shared;
 use crate::control::{self, Report};
 use crate::sys::{poller::Poller, threads::lock};
@@ -34,12 +36,14 @@ const LINGER: Duration = Duration::from_millis(50);
 const BELL: u64 = 0;
 const SWITCHBOARD: u64 = 1;
 const WATCH: u64 = 2;
+const MEETINGS: u64 = 3;
 
 pub struct Service {
     shared: Arc<Shared>,
     poller: Poller,
     endpoint: Endpoint,
     switchboard: Switchboard,
+    meetings: Meetings,
     tree: Tree,
     watch: Watch,
     /// Fetched beforehand, since the launcher's store may be busy with a barrier when they are needed.
@@ -58,12 +62,16 @@ impl Service {
         endpoint: Endpoint,
         switchboard: Switchboard,
         neighbours: HashMap<usize, Card>,
+        may_use_tcp: bool,
     ) -> io::Result<Self> {
         let (poller, watch) = (Poller::new()?, Watch::new()?);
         poller.add(&shared.service_bell, BELL, EventFlags::IN)?;
         poller.add(&switchboard, SWITCHBOARD, EventFlags::IN)?;
         poller.add(&watch, WATCH, EventFlags::IN)?;
+        let meetings = Meetings::new(shared.clone(), may_use_tcp)?;
+        poller.add(&meetings, MEETINGS, EventFlags::IN)?;
         Ok(Self {
+            meetings,
             tree: Tree::new(&shared.job.hosts),
             shared,
             poller,
@@ -98,8 +106,9 @@ impl Service {
         leaders
             .into_iter()
             .for_each(|peer| self.dial_neighbour(peer));
-        let spans_hosts = self.shared.job.host_names.len() > 1;
-        let mut next_check = spans_hosts.then(|| Instant::now() + LIVENESS_INTERVAL);
+        let can_break =
+            self.shared.job.host_names.len() > 1 || self.shared.hardware.has_active_port();
+        let mut next_check = can_break.then(|| Instant::now() + LIVENESS_INTERVAL);
         loop {
             let deadline = self
                 .switchboard
@@ -108,7 +117,8 @@ impl Service {
                 .chain(next_check)
                 .min();
             let limit = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            let ready = self.poller.wait(limit.into_iter().chain(self.tick).min());
+            let limits = [limit, self.tick, self.meetings.tick()];
+            let ready = self.poller.wait(limits.into_iter().flatten().min());
             if ready.contains(&BELL) {
                 self.shared.service_bell.silence();
             }
@@ -130,6 +140,9 @@ impl Service {
                 for outcome in self.switchboard.run()? {
                     self.handle(outcome)?;
                 }
+            }
+            if ready.contains(&MEETINGS) || self.meetings.tick().is_some() {
+                self.meetings.run();
             }
             self.write_backlog(now);
             if next_check.is_some_and(|due| now >= due) {
@@ -311,16 +324,27 @@ impl Service {
             return self.watch.attach(peer, socket);
         }
         let address = self.endpoint.describe(&socket, dialled);
-        self.shared
-            .establish(peer, Link { socket }, address, passed_over);
-        Ok(())
+        self.meetings.start(
+            peer,
+            socket,
+            Route {
+                address,
+                passed_over,
+            },
+        )
     }
 
     fn check_liveness(&self) {
+        let closing = self.shared.closing.load(SeqCst);
+        self.shared.hardware.inspect(closing);
         let channels = self.shared.channels.iter().enumerate();
-        let links =
-            channels.filter_map(|(peer, channel)| Some((peer, &channel.link.get()?.socket)));
-        for (peer, socket) in self.watch.sockets().chain(links) {
+        let links = channels.filter_map(|(peer, channel)| Some((peer, channel.link.get()?)));
+        for (peer, link) in links.clone() {
+            link.check()
+                .unwrap_or_else(|cause| self.shared.broke(peer, &cause));
+        }
+        let sockets = links.map(|(peer, link)| (peer, &link.socket));
+        for (peer, socket) in self.watch.sockets().chain(sockets) {
             if self.shared.is_remote(peer) && socket::is_silent(socket) {
                 link::fail(&self.shared.job, peer, &io::ErrorKind::TimedOut.into());
             }

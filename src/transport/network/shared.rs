@@ -8,12 +8,13 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::channel::{Channel, Writer};
 use super::link::{self, Link};
 use crate::bootstrap::Job;
-use crate::control::{self, Report};
 use crate::sys::{sleep::Alarm, threads::lock};
+use crate::transport::rdma::Hardware;
 use crate::transport::tcp::Card;
 
 pub struct Shared {
     pub job: Job,
+    pub hardware: Hardware,
     /// By world rank.
     pub channels: Vec<Channel>,
     pub orders: Mutex<Orders>,
@@ -38,9 +39,10 @@ pub struct Orders {
 }
 
 impl Shared {
-    pub fn new(job: &Job) -> io::Result<Self> {
+    pub fn new(job: &Job, hardware: Hardware) -> io::Result<Self> {
         Ok(Self {
             job: job.clone(),
+            hardware,
             channels: (0..job.size).map(|_| Channel::default()).collect(),
             orders: Mutex::default(),
             service_bell: Alarm::new()?,
@@ -74,16 +76,8 @@ impl Shared {
         }
     }
 
-    /// Puts a new link to use. `address` and `passed_over` are for `--explain`.
-    pub fn establish(&self, peer: usize, link: Link, address: String, passed_over: Vec<String>) {
-        if std::env::var_os("SHIMPI_EXPLAIN").is_some() {
-            control::report(Report::Route {
-                peer,
-                transport: "tcp".into(),
-                address,
-                passed_over,
-            });
-        }
+    /// Puts a new link to use.
+    pub fn establish(&self, peer: usize, link: Link) {
         let channel = &self.channels[peer];
         channel.link.get_or_init(|| link);
         let mut writer = channel.writer();
@@ -111,7 +105,9 @@ impl Shared {
     /// Ends the job, unless the peer has merely finished before us.
     #[cold]
     pub fn broke(&self, peer: usize, cause: &io::Error) {
-        if !(link::is_hang_up(cause) && self.closing.load(SeqCst)) {
+        // An adapter cannot tell a peer that has left from one that is lost, but the socket can.
+        let may_have_left = link::is_hang_up(cause) || link::is_from_rdma(cause);
+        if !(may_have_left && self.closing.load(SeqCst)) {
             link::fail(&self.job, peer, cause);
         }
     }
