@@ -34,7 +34,7 @@ MAN := $(STAGE)/share/man/man1
 TEXTS := $(STAGE)/lib/pkgconfig/shimpi.pc $(STAGE)/share/modulefiles/shimpi \
 	$(MAN)/mpicc.1 $(MAN)/mpirun.1 $(MAN)/shimpi.1
 
-.PHONY: all run test test-full test-apps bench install uninstall dist generate clean
+.PHONY: all run test test-full test-apps test-rdma bench bench-rdma install uninstall dist generate clean
 .DELETE_ON_ERROR:
 # Every ABI's archive passes through one file name, and cargo uses all the cores anyway.
 .NOTPARALLEL:
@@ -91,10 +91,14 @@ SYSTEM_TESTS = $(CARGO) test --no-default-features --test system
 # docs/testing.md describes the levels, and how to run a part.
 test: all
 	$(CARGO) test --lib
-	$(SYSTEM_TESTS)
+	$(SYSTEM_TESTS) -- --skip rdma::
+
+# The virtual machines want the cores to themselves.
+test-rdma: all
+	TEST_LEVEL=$${TEST_LEVEL:-ci} $(SYSTEM_TESTS) rdma::
 
 test-full: export TEST_LEVEL = full
-test-full: test
+test-full: test test-rdma
 	scripts/test-portability x86_64
 	scripts/test-portability aarch64
 
@@ -104,6 +108,9 @@ test-apps: all
 # The driver only starts jobs, so it needs neither the library nor optimisation.
 bench: all
 	@$(CARGO) bench --quiet --profile dev --no-default-features --bench compare -- $(ONLY)
+
+bench-rdma: all
+	@scripts/bench-rdma
 
 FILL_IN = mkdir -p $(@D) && sed 's/@VERSION@/$(VERSION)/' $<
 

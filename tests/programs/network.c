@@ -5,7 +5,6 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -139,26 +138,6 @@ static void strangers(void)
     pthread_join(flooder, NULL);
 }
 
-/* The same addresses hold new pages in every round. */
-static void remap(void)
-{
-    enum { COUNT = 1 << 17 };
-    int *data = NULL;
-    for (int round = 0; round < 4; round++) {
-        int flags = MAP_PRIVATE | MAP_ANONYMOUS | (data ? MAP_FIXED : 0);
-        data = mmap(data, COUNT * sizeof(int), PROT_READ | PROT_WRITE, flags, -1, 0);
-        CHECK(data != MAP_FAILED);
-        for (int i = 0; i < COUNT && rank == 0; i++)
-            data[i] = round + i;
-        if (rank == 0)
-            MPI_Send(data, COUNT, MPI_INT, size - 1, 0, WORLD);
-        if (rank == size - 1)
-            MPI_Recv(data, COUNT, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
-        for (int i = 0; i < COUNT && rank == size - 1; i++)
-            CHECK_EQ(data[i], round + i);
-    }
-}
-
 int main(int argc, char **argv)
 {
     test_begin_threads(&argc, &argv, MPI_THREAD_FUNNELED);
@@ -173,8 +152,6 @@ int main(int argc, char **argv)
         compute(atoi(argv[2]));
     else if (strcmp(job, "strangers") == 0)
         strangers();
-    else if (strcmp(job, "remap") == 0)
-        remap();
     else if (strcmp(job, "run") == 0)
         CHECK_EQ(system(argv[2]), 0);
     else

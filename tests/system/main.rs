@@ -25,6 +25,7 @@ mod install;
 mod mpirun;
 mod network;
 mod one_host;
+mod rdma;
 mod slurm;
 mod swapping;
 mod traces;

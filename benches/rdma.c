@@ -1,0 +1,92 @@
+/* Time and packets per message between two ranks that share one RDMA port.
+ *
+ * usage: rdma COUNTER, a file that counts the port's packets. It prints a line for each case:
+ * its name, microseconds, packets. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { WINDOW = 64, MIB = 1 << 20 };
+
+static int rank;
+static char *out, *in;
+
+/* Each returns the number of messages that it sent. */
+static int ping_pong(int bytes)
+{
+    if (rank == 0)
+        MPI_Send(out, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    MPI_Recv(in, bytes, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1)
+        MPI_Send(out, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    return 2;
+}
+
+static int stream(int bytes)
+{
+    MPI_Request requests[WINDOW];
+    for (int i = 0; i < WINDOW; i++)
+        if (rank == 0)
+            MPI_Isend(out, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &requests[i]);
+        else
+            MPI_Irecv(in + i * bytes, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &requests[i]);
+    MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
+    if (rank == 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    else
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_WORLD);
+    return WINDOW;
+}
+
+/* The pause lets the last acknowledgements go, and the kernel's copy of the counter expire. */
+static long packets(const char *counter)
+{
+    long count;
+    nanosleep(&(struct timespec){0, 50 * 1000 * 1000}, NULL);
+    FILE *file = fopen(counter, "r");
+    if (!file || fscanf(file, "%ld", &count) != 1) {
+        fprintf(stderr, "cannot read %s\n", counter);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    fclose(file);
+    return count;
+}
+
+/* Rank 1 sends nothing unasked, so whatever rank 0 counts belongs to the rounds between. */
+static void measure(const char *name, int (*round)(int), int bytes, int rounds, const char *counter)
+{
+    for (int i = 0; i < rounds / 4; i++)
+        round(bytes);
+    long before = rank == 0 ? packets(counter) : 0;
+    round(bytes);
+    double start = MPI_Wtime(), messages = 0;
+    for (int i = 0; i < rounds; i++)
+        messages += round(bytes);
+    double seconds = MPI_Wtime() - start;
+    /* The first round is not timed, since a rank may have gone to sleep during the pause. */
+    if (rank == 0)
+        printf("%s %.1f %.2f\n", name, seconds * 1e6 / messages,
+               (packets(counter) - before) / (messages / rounds * (rounds + 1)));
+    ping_pong(0);
+}
+
+int main(int argc, char **argv)
+{
+    int size;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    out = malloc(MIB), in = malloc(MIB);
+    if (size != 2 || argc != 2 || !out || !in) {
+        fprintf(stderr, "usage: mpirun -n 2 rdma COUNTER\n");
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    }
+    for (int i = 0; i < MIB; i++)
+        out[i] = in[i] = (char)i;
+    measure("ping-pong-8B", ping_pong, 8, 2000, argv[1]);
+    measure("stream-8B", stream, 8, 60, argv[1]);
+    measure("ping-pong-1MiB", ping_pong, MIB, 20, argv[1]);
+    MPI_Finalize();
+    return 0;
+}
