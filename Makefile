@@ -34,7 +34,7 @@ MAN := $(STAGE)/share/man/man1
 TEXTS := $(STAGE)/lib/pkgconfig/shimpi.pc $(STAGE)/share/modulefiles/shimpi \
 	$(MAN)/mpicc.1 $(MAN)/mpirun.1 $(MAN)/shimpi.1
 
-.PHONY: all run test test-full test-apps test-rdma bench bench-rdma install uninstall dist generate clean
+.PHONY: all run test test-full test-apps test-rdma soak bench bench-rdma install uninstall dist generate clean
 .DELETE_ON_ERROR:
 # Every ABI's archive passes through one file name, and cargo uses all the cores anyway.
 .NOTPARALLEL:
@@ -104,6 +104,9 @@ test-full: test test-rdma
 
 test-apps: all
 	TEST_LEVEL=ci $(SYSTEM_TESTS) apps::
+
+soak: all
+	SOAK_SECONDS=600 $(CARGO) test --no-default-features --test system soak:: -- --nocapture
 
 # The driver only starts jobs, so it needs neither the library nor optimisation.
 bench: all

@@ -27,5 +27,6 @@ mod network;
 mod one_host;
 mod rdma;
 mod slurm;
+mod soak;
 mod swapping;
 mod traces;
