@@ -75,10 +75,10 @@ impl<'m> Requests<'m> {
     #[inline(always)]
     fn finish(self, index: usize, status: Out<MPI_Status>) -> Result<()> {
         match self.form {
-            _ if self.is_done(index).is_none() => status.set_empty(),
             Form::Wait(handles) | Form::Test(handles) => {
                 self.mpi.end_request(handles.at(index), status)
             }
+            Form::Inspect(_) if self.is_done(index).is_none() => status.set_empty(),
             Form::Inspect(_) => self.mpi.inspect_request(self.handle(index), status),
         }
     }
@@ -130,6 +130,10 @@ impl<'m> Requests<'m> {
     ) -> Result<()> {
         if self.count > 0 {
             statuses.check_status()?;
+        }
+        if let Form::Wait(_) = self.form {
+            self.mpi.engine().note_shortcut();
+            return self.finish_each(0..self.count, statuses);
         }
         let mut pending = 0..self.count;
         let done = self.obtain(|| {
@@ -190,7 +194,9 @@ fn report_in_statuses(
 }
 
 pub fn MPI_Wait(mpi: &Mpi, request: Out<MPI_Request>, status: Out<MPI_Status>) -> Result<()> {
-    Requests::new(mpi, 1, Form::Wait(request))?.any(status, |_, _| Ok(()))
+    status.check_status()?;
+    mpi.engine().note_shortcut();
+    mpi.end_request(request, status)
 }
 
 pub fn MPI_Test(

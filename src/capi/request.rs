@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use super::generalized::Generalized;
 use super::{Count, Mpi, Out, watch};
-use crate::abi::{self, MPI_Request, MPI_Status};
-use crate::engine::Operation;
+use crate::abi::{self, Handle, MPI_Request, MPI_Status};
+use crate::engine::{Operation, Outcome, Status};
 use crate::error::Result;
-use crate::model::errhandler::ErrorScope;
+use crate::model::errhandler::{Errhandler, ErrorScope};
 use crate::model::partitioned::Partitioned;
 
 pub struct Request {
@@ -16,6 +16,24 @@ pub struct Request {
     pub operation: Option<Operation>,
     pub errors: Rc<ErrorScope>,
     pub kind: Kind,
+}
+
+/// The request of everything that finished as it started, such as most short sends. It saves each
+/// of them an entry in the table, and is never freed.
+#[inline(always)]
+fn finished() -> MPI_Request {
+    MPI_Request::from_index(0)
+}
+
+impl Request {
+    /// The table's entry for [`finished`].
+    pub fn finished() -> Self {
+        Self {
+            operation: Some(Operation::DONE),
+            errors: ErrorScope::new(Errhandler::Fatal),
+            kind: Kind::Once,
+        }
+    }
 }
 
 type Start = dyn Fn(&Mpi) -> Result<Operation>;
@@ -38,7 +56,10 @@ impl Mpi {
         start: impl FnOnce() -> Result<Operation>,
     ) -> Result<()> {
         request.check()?;
-        self.new_request(request, errors, Some(start()?), Kind::Once)
+        match start()? {
+            Operation::DONE if !watch::is_on() => request.set(finished()),
+            operation => self.new_request(request, errors, Some(operation), Kind::Once),
+        }
     }
 
     /// Gives the program a request for which each `MPI_Start` calls `start`.
@@ -68,7 +89,7 @@ impl Mpi {
     }
 
     /// What `request` waits for, unless it is null or inactive.
-    #[inline]
+    #[inline(always)]
     pub fn operation_of(&self, request: MPI_Request) -> Result<Option<Operation>> {
         if request == abi::MPI_REQUEST_NULL {
             return Ok(None);
@@ -76,24 +97,43 @@ impl Mpi {
         self.requests.with(request, |request| request.operation)
     }
 
-    /// Ends a request whose operation is done: a persistent one becomes inactive, any other null.
-    #[inline]
+    /// Waits for a request and ends it: a persistent one becomes inactive, any other null.
+    #[inline(always)]
     pub fn end_request(&self, request: Out<MPI_Request>, status: Out<MPI_Status>) -> Result<()> {
         let handle = request.get()?;
-        let (operation, persists) = self.requests.with(handle, |request| {
-            (
-                request.operation.take(),
-                matches!(request.kind, Kind::Persistent(_) | Kind::Partitioned(_)),
-            )
-        })?;
-        let collect = |operation| Some((operation, self.engine().collect(operation)?));
-        let Some((operation, outcome)) = operation.and_then(collect) else {
-            return Err(error!(
-                Request,
-                "request {handle:?} is completed twice at once"
-            ));
+        if handle == finished() {
+            request.set(abi::MPI_REQUEST_NULL)?;
+            return status.set_status(&Status::EMPTY);
+        }
+        let Some(operation) = self.operation_of(handle)? else {
+            return status.set_empty();
         };
+        let outcome = self.engine().wait(operation);
         watch::end(operation, &outcome);
+        if outcome.error.is_some()
+            || !self
+                .requests
+                .with(handle, |request| matches!(request.kind, Kind::Once))?
+        {
+            return self.end_unusual_request(request, status, outcome);
+        }
+        self.requests.remove(handle)?;
+        request.set(abi::MPI_REQUEST_NULL)?;
+        status.set_status(&outcome.status)
+    }
+
+    #[inline(never)]
+    fn end_unusual_request(
+        &self,
+        request: Out<MPI_Request>,
+        status: Out<MPI_Status>,
+        outcome: Outcome,
+    ) -> Result<()> {
+        let handle = request.get()?;
+        let persists = self.requests.with(handle, |request| {
+            request.operation = None;
+            matches!(request.kind, Kind::Persistent(_) | Kind::Partitioned(_))
+        })?;
         if persists {
             return self.for_request(handle, status.set_outcome(outcome));
         }
@@ -180,6 +220,7 @@ pub fn MPI_Request_free(mpi: &Mpi, request: Out<MPI_Request>) -> Result<()> {
             callbacks.abandon();
             Ok(())
         }
+        _ if handle == finished() => Ok(()),
         _ => free_request(mpi, handle),
     }
 }

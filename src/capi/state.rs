@@ -42,6 +42,7 @@ pub struct Mpi {
     pub datatypes: Table<MPI_Datatype, Rc<Datatype>>,
     pub fortran_kinds: FortranKinds,
     pub ops: Table<MPI_Op, Op>,
+    /// The first entry stands for all that finished as they started.
     pub requests: Table<MPI_Request, Request>,
     /// The first entry stands for `MPI_MESSAGE_NO_PROC`.
     pub messages: Table<MPI_Message, Option<Claimed>>,
@@ -84,7 +85,7 @@ impl Mpi {
             datatypes: Table::new(Class::Type, "datatype", datatypes),
             fortran_kinds: FortranKinds::default(),
             ops: Table::new(Class::Op, "operation", ops),
-            requests: Table::new(Class::Request, "request", []),
+            requests: Table::new(Class::Request, "request", [Request::finished()]),
             messages: Table::new(Class::Request, "message", [None]),
             groups: Table::new(Class::Group, "group", [GroupEntry::empty()]),
             infos: Table::new(Class::Info, "info object", [Info::default()]),

@@ -28,7 +28,7 @@ impl<H: Handle, T> Table<H, T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&self, object: T) -> Result<H> {
         let mut objects = self.objects.borrow_mut();
         if objects.len() >= MAX_HANDLES as usize {
@@ -75,7 +75,7 @@ impl<H: Handle, T> Table<H, T> {
             .collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&self, handle: H) -> Result<T> {
         let remove = |index| self.objects.borrow_mut().try_remove(index as usize);
         handle

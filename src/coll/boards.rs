@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::log::{self, Log};
 use crate::datatype::Buffer;
-use crate::transport::shm::{BOARD_BYTES, Board};
+use crate::transport::shm::{BOARD_FLAG_BYTES, Board, Copier};
 
 const WORD: usize = size_of::<u64>();
 const CACHE_LINE: usize = 64;
@@ -30,12 +30,14 @@ const SLOTS_START: usize = (LOG + log::WORDS * WORD).next_multiple_of(SLOT_BYTES
 const SLOTS: usize = 128;
 const SLOT_BYTES: usize = 2 * CACHE_LINE;
 const SHORT_POST: usize = SLOT_BYTES - 2 * WORD;
-const RING_START: usize = (SLOTS_START + SLOTS * SLOT_BYTES).next_multiple_of(4096);
-const RING_BYTES: usize = 512 << 10;
-const _: () = assert!(RING_START + RING_BYTES <= BOARD_BYTES);
+const RING_START: usize = BOARD_FLAG_BYTES;
+const _: () = assert!(SLOTS_START + SLOTS * SLOT_BYTES <= RING_START);
 
-/// A rank must be able to post while its previous post is being read, wherever the ring wraps.
-pub const LONGEST_POST: usize = RING_BYTES / 4;
+/// Posts go back to the start of the ring after about this many, so short ones touch few pages.
+const POSTS_PER_LAP: u64 = 64;
+
+/// Claiming more would hold up the stores that follow for longer than a wait takes.
+const LONGEST_CLAIM: u64 = 2 << 10;
 
 #[inline]
 fn mark(step: u64, digest: u32) -> u64 {
@@ -105,8 +107,11 @@ struct Posted {
 pub struct Boards {
     /// Whether the host has more ranks than cores. All members agree on it.
     pub crowded: bool,
+    pub copier: Copier,
     members: Box<[Member]>,
     own: usize,
+    /// A power of two.
+    ring_bytes: u64,
     /// The latest step that this rank has posted.
     step: Cell<u64>,
     /// A step that all are known to have posted.
@@ -123,9 +128,12 @@ impl Boards {
             board,
             seen: Cell::new(0),
         };
+        let members: Box<[_]> = claimed.map(member).collect();
         Self {
             crowded,
-            members: claimed.map(member).collect(),
+            copier: Copier::default(),
+            ring_bytes: members[own].board.data_bytes() as u64,
+            members,
             own,
             step: Cell::new(0),
             settled: Cell::new(0),
@@ -134,41 +142,80 @@ impl Boards {
         }
     }
 
+    /// A rank must be able to post while its previous post is being read, wherever the ring wraps.
+    #[inline]
+    pub fn longest_post(&self) -> usize {
+        self.ring_bytes as usize / 4
+    }
+
+    #[inline]
+    fn ring_offset(&self, position: u64) -> u64 {
+        position & (self.ring_bytes - 1)
+    }
+
     #[inline]
     fn posted(&self, step: u64) -> &Cell<Posted> {
         &self.posted[step as usize % SLOTS]
     }
 
+    /// Whether the next post may reach `end` in the ring, once all have posted in step `settled`.
+    #[inline(always)]
+    fn fits(&self, settled: u64, end: u64) -> bool {
+        self.step.get() + 1 - settled < SLOTS as u64
+            && end - self.posted(settled).get().position <= self.ring_bytes
+    }
+
+    #[inline(never)]
+    fn make_room(&self, end: u64) -> Result<bool, Diverged> {
+        let needed =
+            (self.settled.get()..=self.step.get()).find(|&settled| self.fits(settled, end));
+        let needed = needed.expect("two posts fit in the ring");
+        // Waiting for more than is needed keeps this rank off the lines that a slower one is about to
+        // write.
+        self.have_all_posted(needed.midpoint(self.step.get()))
+    }
+
     /// The memory for this rank's next post, or `None` while others may still be reading it.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&self, len: usize) -> Result<Option<Buffer>, Diverged> {
-        const RING: u64 = RING_BYTES as u64;
         let step = self.step.get() + 1;
-        let (_, mut start) = self.reserved.get();
+        let (previous, mut start) = self.reserved.get();
         let mut end = start;
         if len > SHORT_POST {
             let room = len.next_multiple_of(CACHE_LINE) as u64;
-            if start % RING + room > RING {
-                start = start.next_multiple_of(RING);
+            if self.ring_offset(start) + room > self.ring_bytes
+                || self.ring_offset(previous) >= POSTS_PER_LAP * room
+            {
+                start = start.next_multiple_of(self.ring_bytes);
             }
             end = start + room;
         }
-        let fits = |settled: u64| {
-            step - settled < SLOTS as u64 && end - self.posted(settled).get().position <= RING
-        };
-        if !fits(self.settled.get()) {
-            // Waiting for more than is needed keeps this rank off the lines that a slower one is
-            // about to write.
-            let needed = (self.settled.get()..step).find(|&settled| fits(settled));
-            let needed = needed.expect("two posts fit in the ring");
-            if !self.have_all_posted(needed.midpoint(step - 1))? {
-                return Ok(None);
-            }
+        if !self.fits(self.settled.get(), end) && !self.make_room(end)? {
+            return Ok(None);
         }
         self.reserved.set((start, end));
         Ok(Some(
-            self.members[self.own].data(step, len, || start % RING),
+            self.members[self.own].data(step, len, || self.ring_offset(start)),
         ))
+    }
+
+    /// Takes the lines of the next post, if it is like the last, from their readers' caches. The
+    /// stores finish while this rank waits, and the post then costs its readers one fetch.
+    #[inline]
+    pub fn claim_ahead(&self) {
+        let (start, end) = self.reserved.get();
+        let next_end = end + (end - start);
+        if end - start <= LONGEST_CLAIM && self.fits(self.settled.get(), next_end) {
+            let board = self.members[self.own].board;
+            board
+                .flag(slot(self.step.get() + 1) + WORD)
+                .store(0, Relaxed);
+            for position in (end..next_end).step_by(CACHE_LINE) {
+                board
+                    .flag(RING_START + self.ring_offset(position) as usize)
+                    .store(0, Relaxed);
+            }
+        }
     }
 
     /// Publishes what was written to the reservation. `digest` sums up the calls that led here.
@@ -178,7 +225,7 @@ impl Boards {
         let (position, _) = self.reserved.get();
         let own = &self.members[self.own];
         let [announcement, ring_offset] = own.board.flags(slot(step));
-        ring_offset.store(position % RING_BYTES as u64, Relaxed);
+        ring_offset.store(self.ring_offset(position), Relaxed);
         announcement.store(mark(step, digest), Release);
         own.seen.set(step);
         self.step.set(step);

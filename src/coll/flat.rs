@@ -5,12 +5,13 @@
 //! round of messages would cost a turn of the scheduler. Long data goes a chunk at a time.
 
 use super::blocks::{Blocks, window};
-use super::boards::{Boards, Diverged, LONGEST_POST};
+use super::boards::{Boards, Diverged};
 use super::team::Team;
 use crate::datatype::Buffer;
 use crate::engine::until;
 use crate::error::Result;
 use crate::model::op::Reduction;
+use crate::transport::shm::Copier;
 
 /// A step reads a cache line from every rank, so a larger host is treated as several.
 pub const MOST_RANKS: usize = 64;
@@ -21,7 +22,6 @@ const CHUNK: usize = 32 << 10;
 /// Sharing out a reduction takes a second step, which is worth about this much reading.
 const STEP_IN_BYTES: usize = 16 << 10;
 
-#[derive(Clone, Copy)]
 pub struct Flat<'a> {
     pub team: Team<'a>,
     pub boards: &'a Boards,
@@ -35,68 +35,87 @@ fn offsets(len: usize, chunk: usize) -> impl Iterator<Item = usize> {
 }
 
 impl Flat<'_> {
-    fn chunk(self) -> usize {
+    fn chunk(&self) -> usize {
         if self.boards.crowded {
-            LONGEST_POST
+            self.boards.longest_post()
         } else {
             CHUNK
         }
     }
 
+    #[inline(always)]
     fn until<T>(
-        self,
+        &self,
         ready: impl Fn() -> Result<Option<T>, Diverged>,
     ) -> impl Future<Output = Result<T>> {
-        let explain = move |Diverged(rank)| self.team.diverged_from(self.boards, rank);
-        until(move || ready().map_err(explain).transpose())
+        until(
+            #[inline(always)]
+            move || match ready() {
+                Ok(value) => value.map(Ok),
+                Err(Diverged(rank)) => Some(Err(self.team.diverged_from(self.boards, rank))),
+            },
+        )
     }
 
-    fn reserve(self, len: usize) -> impl Future<Output = Result<Buffer>> {
-        self.until(move || self.boards.reserve(len))
+    #[inline(always)]
+    fn reserve(&self, len: usize) -> impl Future<Output = Result<Buffer>> {
+        self.until(
+            #[inline(always)]
+            move || self.boards.reserve(len),
+        )
     }
 
-    fn hear_from(self, rank: usize) -> impl Future<Output = Result<()>> {
+    #[inline(always)]
+    fn hear_from(&self, rank: usize) -> impl Future<Output = Result<()>> {
         self.until(move || Ok(self.boards.has_posted(rank)?.then_some(())))
     }
 
-    fn hear_from_all(self) -> impl Future<Output = Result<()>> {
+    #[inline(always)]
+    fn hear_from_all(&self) -> impl Future<Output = Result<()>> {
         self.until(move || Ok(self.boards.all_have_posted()?.then_some(())))
     }
 
     #[inline]
-    fn post(self) {
+    fn post(&self) {
         self.boards.post(self.team.call.state.digest.get());
+        self.boards.claim_ahead();
         self.team.wake_others();
     }
 
-    pub async fn barrier(self) -> Result<()> {
+    /// Copies `data` to this rank's next post.
+    #[inline(always)]
+    fn write(&self, data: &Buffer, post: Buffer) {
+        self.boards.copier.write(data, &post);
+    }
+
+    pub async fn barrier(&self) -> Result<()> {
         self.reserve(0).await?;
         self.post();
         self.hear_from_all().await
     }
 
     /// The root waits for no one, as long as it has room.
-    pub async fn bcast(self, data: &Buffer, root: usize) -> Result<()> {
+    pub async fn bcast(&self, data: &Buffer, root: usize) -> Result<()> {
         for offset in offsets(data.len(), self.chunk()) {
             let part = window(data, offset, self.chunk());
             if self.team.rank == root {
-                self.reserve(part.len()).await?.copy_from(&part);
+                self.write(&part, self.reserve(part.len()).await?);
                 self.post();
             } else {
                 self.reserve(0).await?;
                 self.post();
                 self.hear_from(root).await?;
-                part.copy_from(&self.boards.read(root, part.len()));
+                Copier::take(&self.boards.read(root, part.len()), &part);
             }
         }
         Ok(())
     }
 
-    pub async fn allgather(self, own: &Buffer, blocks: &Blocks) -> Result<()> {
+    pub async fn allgather(&self, own: &Buffer, blocks: &Blocks) -> Result<()> {
         let part_of = |rank, offset| window(&blocks.get(rank), offset, self.chunk());
         for offset in offsets(blocks.longest(), self.chunk()) {
             let part = window(own, offset, self.chunk());
-            self.reserve(part.len()).await?.copy_from(&part);
+            self.write(&part, self.reserve(part.len()).await?);
             self.post();
             let place = part_of(self.team.rank, offset);
             if !place.starts_like(&part) {
@@ -105,7 +124,7 @@ impl Flat<'_> {
             self.hear_from_all().await?;
             for peer in self.team.others() {
                 let place = part_of(peer, offset);
-                place.copy_from(&self.boards.read(peer, place.len()));
+                Copier::take(&self.boards.read(peer, place.len()), &place);
             }
         }
         Ok(())
@@ -113,17 +132,17 @@ impl Flat<'_> {
 
     /// A post has a piece of each peer's block, by the peer's distance after the poster. `out` may
     /// be `into`, since a piece is posted before it is replaced.
-    pub async fn alltoall(self, out: &Buffer, into: &Buffer, block: usize) -> Result<()> {
+    pub async fn alltoall(&self, out: &Buffer, into: &Buffer, block: usize) -> Result<()> {
         let Team { rank, size, .. } = self.team;
         let longest = self
             .chunk()
-            .min(LONGEST_POST / (size - 1).next_power_of_two());
+            .min(self.boards.longest_post() / (size - 1).next_power_of_two());
         for offset in offsets(block, longest) {
             let len = longest.min(block - offset);
             let piece = |whole: &Buffer, rank| whole.slice(rank * block + offset, len);
             let post = self.reserve((size - 1) * len).await?;
             for (index, peer) in self.team.others().enumerate() {
-                post.slice(index * len, len).copy_from(&piece(out, peer));
+                self.write(&piece(out, peer), post.slice(index * len, len));
             }
             self.post();
             if !out.starts_like(into) {
@@ -132,19 +151,22 @@ impl Flat<'_> {
             self.hear_from_all().await?;
             for (index, peer) in self.team.others().enumerate() {
                 let post = self.boards.read(peer, (size - 1) * len);
-                piece(into, peer).copy_from(&post.slice((size - 2 - index) * len, len));
+                Copier::take(
+                    &post.slice((size - 2 - index) * len, len),
+                    &piece(into, peer),
+                );
             }
         }
         Ok(())
     }
 
     /// An element is never cut, so it must fit in a post.
-    pub fn can_reduce(self, reduction: &Reduction) -> bool {
+    pub fn can_reduce(&self, reduction: &Reduction) -> bool {
         reduction.element_size() <= self.chunk()
     }
 
     /// Whether a reduction is faster if each rank works out a share of it.
-    pub fn should_share(self, len: usize, root: Option<usize>) -> bool {
+    pub fn should_share(&self, len: usize, root: Option<usize>) -> bool {
         // Sharing copies the data about three times. For a single root that is extra work, which
         // pays only if it is done in parallel.
         let saved = self.team.size.saturating_sub(3) * len;
@@ -152,7 +174,7 @@ impl Flat<'_> {
     }
 
     /// The whole elements that fit in a chunk, or all of them, in bytes.
-    fn chunk_of(self, len: usize, reduction: &Reduction) -> usize {
+    fn chunk_of(&self, len: usize, reduction: &Reduction) -> usize {
         match self.chunk() {
             chunk if len <= chunk => chunk,
             chunk => chunk - chunk % reduction.element_size(),
@@ -161,7 +183,7 @@ impl Flat<'_> {
 
     /// Reduces all ranks' operands into `out`, in the same order on every rank.
     #[inline]
-    fn fold(self, operand: impl Fn(usize) -> Buffer, out: &Buffer, reduction: &Reduction) {
+    fn fold(&self, operand: impl Fn(usize) -> Buffer, out: &Buffer, reduction: &Reduction) {
         let last = self.team.size - 1;
         reduction.combine(&operand(last - 1), &operand(last), out);
         for rank in (0..last - 1).rev() {
@@ -171,7 +193,7 @@ impl Flat<'_> {
 
     /// Whoever wants the result, the root or else every rank, works out all of it.
     pub async fn reduce_whole(
-        self,
+        &self,
         own: &Buffer,
         result: &Buffer,
         reduction: &Reduction,
@@ -186,7 +208,7 @@ impl Flat<'_> {
             if root == Some(rank) && !in_place {
                 self.reserve(0).await?;
             } else {
-                self.reserve(part.len()).await?.copy_from(&part);
+                self.write(&part, self.reserve(part.len()).await?);
             }
             self.post();
             if root.is_none_or(|root| root == rank) {
@@ -203,7 +225,7 @@ impl Flat<'_> {
 
     /// Each rank works out a share of each chunk and posts it, for the root or else for everyone.
     pub async fn reduce_in_shares(
-        self,
+        &self,
         own: &Buffer,
         result: &Buffer,
         reduction: &Reduction,
@@ -221,7 +243,7 @@ impl Flat<'_> {
 
             let post = self.reserve(len).await?;
             for peer in self.team.others() {
-                share_of(&post, peer).copy_from(&share_of(&part, peer));
+                self.write(&share_of(&part, peer), share_of(&post, peer));
             }
             self.post();
             self.hear_from_all().await?;
@@ -238,7 +260,7 @@ impl Flat<'_> {
                 self.hear_from_all().await?;
                 for from in 0..size {
                     let place = share_of(&result.slice(offset, len), from);
-                    place.copy_from(&self.boards.read(from, place.len()));
+                    Copier::take(&self.boards.read(from, place.len()), &place);
                 }
             }
         }

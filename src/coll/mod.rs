@@ -40,6 +40,7 @@ pub use signature::{Form, Kind, Signature};
 
 use crate::error::Result;
 use crate::model::comm::Comm;
+use flat::Flat;
 use hosts::{Levels, Spread};
 use state::State;
 use team::Team;
@@ -68,7 +69,7 @@ enum Shape<'a> {
 
 impl Collective {
     /// Begins the communicator's next call. It is taken to block unless its signature says not.
-    #[inline]
+    #[inline(always)]
     pub fn begin(comm: &Rc<Comm>, signature: impl Into<Signature>) -> Self {
         let mut call = Self::unnumbered(comm, signature.into());
         call.sequence = call.state.record(call.signature);
@@ -79,7 +80,7 @@ impl Collective {
         call
     }
 
-    #[inline]
+    #[inline(always)]
     fn unnumbered(comm: &Rc<Comm>, signature: Signature) -> Self {
         Self {
             comm: comm.clone(),
@@ -121,6 +122,22 @@ impl Collective {
     #[inline]
     fn may_use_boards(&self) -> bool {
         self.signature.form() == Form::Blocking && self.tag != UNNUMBERED_TAG
+    }
+
+    /// The whole communicator, if it is on one host and has its boards.
+    #[inline(always)]
+    fn flat(&self) -> Option<Flat<'_>> {
+        let is_whole = matches!(self.state.spread, Spread::Together) && self.comm.remote.is_none();
+        let boards = self
+            .state
+            .boards
+            .get()
+            .filter(|_| is_whole && self.may_use_boards());
+        Team {
+            boards,
+            ..self.team()
+        }
+        .flat()
     }
 
     async fn shape(&self) -> Result<Shape<'_>> {

@@ -64,6 +64,34 @@ pub struct Operands {
 }
 
 impl Plan {
+    /// Runs a blocking call. The commonest ones go straight to the boards if all ranks share them:
+    /// the layers between would double the time of a short call.
+    #[inline(always)]
+    pub fn run_to_end(&self, call: &Collective) -> Result<()> {
+        let engine = &call.comm.engine;
+        match (self, call.flat()) {
+            (Self::Barrier, Some(flat)) => engine.block_on(flat.barrier()),
+            (Self::Bcast { data, root }, Some(flat)) => engine.block_on(flat.bcast(data, *root)),
+            (Self::Allreduce(Operands { own, result, op }), Some(flat))
+                if flat.can_reduce(op) && !flat.should_share(own.len(), None) =>
+            {
+                engine.block_on(flat.reduce_whole(own, result, op, None))
+            }
+            (
+                Self::Alltoall {
+                    out: Some(Blocks::Even { whole: out, len }),
+                    into: Blocks::Even { whole: into, .. },
+                },
+                Some(flat),
+            ) => engine.block_on(flat.alltoall(out, into, *len)),
+            _ => self.run_through_layers(call),
+        }
+    }
+
+    #[inline(never)]
+    fn run_through_layers(&self, call: &Collective) -> Result<()> {
+        call.comm.engine.block_on(self.run(call))
+    }
     pub async fn run(&self, call: &Collective) -> Result<()> {
         if let Some(between) = call.between() {
             return Box::pin(self.run_between(between)).await;

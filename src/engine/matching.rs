@@ -77,6 +77,16 @@ impl Unexpected {
         self.0.push(message);
     }
 
+    #[inline(never)]
+    pub fn push_copy(&mut self, from: WorldRank, envelope: Envelope, payload: &[u8]) {
+        let body = Body::copy_of(payload);
+        self.push(Message {
+            envelope,
+            from,
+            body,
+        });
+    }
+
     pub fn peek(&mut self, pattern: &Pattern) -> Option<&Message> {
         self.find(pattern).map(|position| self.0.get(position))
     }
@@ -121,6 +131,11 @@ impl Posted {
         self.0.is_empty()
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &(Pattern, Operation)> {
         self.0.iter().map(|(_, receive)| receive)
     }
@@ -130,11 +145,11 @@ impl Posted {
         self.0.push((pattern, receive));
     }
 
-    #[inline]
-    pub fn take(&mut self, envelope: &Envelope) -> Option<Operation> {
+    #[inline(always)]
+    pub fn take(&mut self, &envelope: &Envelope) -> Option<Operation> {
         let position = self.0.find(
-            |(pattern, _)| pattern.matches(envelope),
-            |queue| {
+            move |(pattern, _)| pattern.matches(&envelope),
+            move |queue| {
                 let patterns = Wildcards::ALL.map(|wildcards| envelope.pattern(wildcards));
                 let first = |pattern| queue.first_under(pattern, 0, |(pattern, _)| *pattern);
                 patterns.into_iter().filter_map(first).min()

@@ -206,7 +206,7 @@ impl Engine {
     }
 
     /// The outcome of `operation`, if it is done. That ends it.
-    #[inline]
+    #[inline(always)]
     pub fn collect(&self, operation: Operation) -> Option<Outcome> {
         if operation == Operation::DONE {
             return Some(Outcome::EMPTY);
@@ -218,9 +218,19 @@ impl Engine {
             .collect(operation)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self, operation: Operation) -> Outcome {
-        self.wait_for(|| self.collect(operation))
+        loop {
+            match self.collect(operation) {
+                Some(outcome) => return outcome,
+                None => self.wait_until_done(operation),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn wait_until_done(&self, operation: Operation) {
+        self.wait_for(|| self.is_done(operation).then_some(()));
     }
 
     /// Lets `operation` finish with nobody to collect it.

@@ -1,5 +1,7 @@
 //! Sends, receives and tasks, from their start until their outcome is collected.
 
+use std::mem;
+
 use slab::Slab;
 
 use super::envelope::{ANY, Envelope};
@@ -81,7 +83,7 @@ impl Outcome {
     }
 
     /// The end of a receive of `length` bytes into a buffer of `capacity`.
-    #[inline]
+    #[inline(always)]
     pub fn of_receive(envelope: &Envelope, length: usize, capacity: usize) -> Self {
         Self {
             status: Status::of_message(envelope, length.min(capacity)),
@@ -154,7 +156,7 @@ struct Slot {
 pub(super) struct Operations(Slab<Slot>);
 
 impl Operations {
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, state: State) -> Operation {
         Operation(self.0.insert(Slot {
             state,
@@ -180,13 +182,33 @@ impl Operations {
             .map(|(index, slot)| (Operation(index as u32), &slot.state))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn complete(&mut self, operation: Operation, outcome: Outcome) {
         let slot = &mut self.0[operation.0 as usize];
         slot.state = State::Done(outcome);
         if slot.detached {
-            self.0.remove(operation.0 as usize);
+            self.discard(operation);
         }
+    }
+
+    /// Completes a posted receive with the outcome of `fill`, which is given its buffer.
+    #[inline(always)]
+    pub fn complete_receive(&mut self, receive: Operation, fill: impl FnOnce(&Buffer) -> Outcome) {
+        let slot = &mut self.0[receive.0 as usize];
+        let State::Posted(buffer) = &mut slot.state else {
+            unreachable!("only posted receives are matched")
+        };
+        let outcome = fill(&mem::take(buffer));
+        // What is left of the old state owns nothing.
+        mem::forget(mem::replace(&mut slot.state, State::Done(outcome)));
+        if slot.detached {
+            self.discard(receive);
+        }
+    }
+
+    #[inline(never)]
+    fn discard(&mut self, operation: Operation) {
+        self.0.remove(operation.0 as usize);
     }
 
     #[inline]
@@ -202,16 +224,19 @@ impl Operations {
     }
 
     /// Ends `operation` if it is done.
-    #[inline]
+    #[inline(always)]
     pub fn collect(&mut self, operation: Operation) -> Option<Outcome> {
-        self.outcome(operation)?;
-        Some(match self.0.try_remove(operation.0 as usize) {
-            Some(Slot {
-                state: State::Done(outcome),
-                ..
-            }) => outcome,
-            _ => Outcome::EMPTY,
-        })
+        let outcome = match self.state(operation) {
+            Some(State::Done(outcome)) => Outcome {
+                status: outcome.status,
+                error: outcome.error.take(),
+            },
+            Some(_) => return None,
+            None => return Some(Outcome::EMPTY),
+        };
+        // What is left of the slot owns nothing.
+        mem::forget(self.0.try_remove(operation.0 as usize));
+        Some(outcome)
     }
 
     pub fn detach(&mut self, operation: Operation) {

@@ -79,7 +79,7 @@ impl Packet {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(header: &Header) -> Option<Self> {
         let [first, pair, last] = header.words;
         let (low, high) = (pair as u32, (pair >> 32) as u32);

@@ -11,6 +11,7 @@ use super::matching::{Body, Message, Posted, Unexpected};
 use super::operation::{Operation, Operations, Outcome, State, Status};
 use super::packet::{Packet, Terms};
 use crate::datatype::Buffer;
+use crate::transport::shm::Copier;
 use crate::transport::{Header, Inbox, Key, Outgoing, Ticket, WorldRank};
 
 /// The longest message that is sent without asking. Past this, the round trip that asking costs is
@@ -78,14 +79,23 @@ impl Protocol {
         send
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn start_receive(&mut self, pattern: Pattern, buffer: Buffer) -> Operation {
         let receive = self.operations.start(State::Posted(buffer));
+        if self.unexpected.is_empty() {
+            self.posted.push(pattern, receive);
+        } else {
+            self.match_or_post(pattern, receive);
+        }
+        receive
+    }
+
+    #[inline(never)]
+    fn match_or_post(&mut self, pattern: Pattern, receive: Operation) {
         match self.unexpected.take(&pattern) {
             Some(message) => self.deliver(message, receive),
             None => self.posted.push(pattern, receive),
         }
-        receive
     }
 
     /// Gives `message` to the receive that has matched it.
@@ -137,13 +147,13 @@ impl Protocol {
     }
 
     /// Completes a posted receive with a whole payload.
-    #[inline]
+    #[inline(always)]
     fn fill(&mut self, receive: Operation, envelope: &Envelope, payload: &[u8]) {
-        let Some(State::Posted(buffer)) = self.operations.state(receive) else {
-            unreachable!("only posted receives are matched")
-        };
-        let outcome = copy_message(envelope, payload, buffer);
-        self.operations.complete(receive, outcome);
+        self.operations.complete_receive(
+            receive,
+            #[inline(always)]
+            |buffer| copy_message(envelope, payload, buffer),
+        );
     }
 
     /// Settles a posted receive's outcome. Returns the part of its buffer that the data will fill.
@@ -184,6 +194,7 @@ impl Protocol {
     }
 
     /// Handles a whole frame of the rendezvous protocol. Returns `None` if it makes no sense.
+    #[inline(never)]
     fn negotiate(&mut self, from: WorldRank, header: &Header, payload: &[u8]) -> Option<()> {
         match Packet::decode(header)? {
             Packet::Eager(_) => unreachable!("eager messages need no negotiation"),
@@ -261,7 +272,12 @@ impl Protocol {
 }
 
 impl Inbox for Protocol {
-    #[inline]
+    #[inline(always)]
+    fn awaited(&self) -> usize {
+        self.posted.len()
+    }
+
+    #[inline(always)]
     fn receive(&mut self, from: WorldRank, header: &Header, payload: &[u8]) {
         self.traffic[from.index()].received += 1;
         let Some(Packet::Eager(envelope)) = Packet::decode(header) else {
@@ -271,11 +287,7 @@ impl Inbox for Protocol {
         };
         match self.posted.take(&envelope) {
             Some(receive) => self.fill(receive, &envelope, payload),
-            None => self.unexpected.push(Message {
-                envelope,
-                from,
-                body: Body::copy_of(payload),
-            }),
+            None => self.unexpected.push_copy(from, envelope, payload),
         }
     }
 
@@ -334,9 +346,9 @@ impl Inbox for Protocol {
 }
 
 /// Copies as much of a message as `buffer` holds.
-#[inline]
+#[inline(always)]
 pub(super) fn copy_message(envelope: &Envelope, payload: &[u8], buffer: &Buffer) -> Outcome {
-    buffer.write_at(0, &payload[..payload.len().min(buffer.len())]);
+    Copier::read(&payload[..payload.len().min(buffer.len())], buffer);
     Outcome::of_receive(envelope, payload.len(), buffer.len())
 }
 

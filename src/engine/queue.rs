@@ -59,6 +59,11 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
     }
 
     #[inline]
+    pub fn len(&self) -> usize {
+        self.entries
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, entry: T) {
         self.slots.push(Some(entry));
         self.entries += 1;
@@ -78,21 +83,30 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
 
     /// The position of the oldest entry that `matches`. If a scan would be slow, `look_up` must
     /// find that same entry with [`Queue::first_under`].
-    #[inline]
+    #[inline(always)]
     pub fn find(
         &mut self,
         matches: impl Fn(&T) -> bool,
         look_up: impl FnOnce(&mut Self) -> Option<usize>,
     ) -> Option<usize> {
-        let slots = &self.slots[self.head..];
-        let hit = |slot: &Option<T>| slot.as_ref().is_some_and(&matches);
-        if hit(slots.first()?) {
-            Some(self.head)
-        } else if slots.len() <= SCAN_LIMIT {
-            slots.iter().position(hit).map(|offset| self.head + offset)
-        } else {
-            look_up(self)
+        match self.slots.get(self.head)? {
+            Some(first) if matches(first) => Some(self.head),
+            _ => self.find_further(matches, look_up),
         }
+    }
+
+    #[inline(never)]
+    fn find_further(
+        &mut self,
+        matches: impl Fn(&T) -> bool,
+        look_up: impl FnOnce(&mut Self) -> Option<usize>,
+    ) -> Option<usize> {
+        let slots = &self.slots[self.head..];
+        if slots.len() > SCAN_LIMIT {
+            return look_up(self);
+        }
+        let hit = |slot: &Option<T>| slot.as_ref().is_some_and(&matches);
+        slots.iter().position(hit).map(|offset| self.head + offset)
     }
 
     /// The oldest entry filed under `pattern`. Each `view` must always come with the same `file`.
@@ -134,7 +148,7 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, position: usize) -> T {
         let entry = self.slots[position]
             .take()
@@ -144,8 +158,7 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
             self.slots.clear();
             self.forget_positions();
         } else if self.slots.len() > 2 * self.entries + LEAST_HOLES {
-            self.slots.retain(Option::is_some);
-            self.forget_positions();
+            self.pack();
         } else {
             while self.slots[self.head].is_none() {
                 self.head += 1;
@@ -154,11 +167,23 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
         entry
     }
 
-    #[inline]
+    #[cold]
+    fn pack(&mut self) {
+        self.slots.retain(Option::is_some);
+        self.forget_positions();
+    }
+
+    #[inline(always)]
     fn forget_positions(&mut self) {
         self.head = 0;
-        if std::mem::take(&mut self.indexed) {
-            self.indexes.fill_with(Index::default);
+        if self.indexed {
+            self.drop_indexes();
         }
+    }
+
+    #[cold]
+    fn drop_indexes(&mut self) {
+        self.indexed = false;
+        self.indexes.fill_with(Index::default);
     }
 }

@@ -26,7 +26,7 @@ pub enum SendMode {
 
 impl Engine {
     /// Starts a send. `data` must stay as it is until the send completes.
-    #[inline]
+    #[inline(always)]
     pub fn start_send(
         &self,
         to: WorldRank,
@@ -41,11 +41,11 @@ impl Engine {
             core.protocol.traffic[to.index()].sent += 1;
             return Operation::DONE;
         }
-        core.start_send(to, envelope, data, mode)
+        core.start_send(to, envelope, data.clone(), mode)
     }
 
     /// Waits for a send, which has usually finished as it started.
-    #[inline]
+    #[inline(always)]
     pub fn finish_send(&self, send: Operation) {
         match send {
             Operation::DONE => self.note_shortcut(),
@@ -58,7 +58,7 @@ impl Engine {
         self.wait(send);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn start_receive(&self, pattern: Pattern, buffer: Buffer) -> Operation {
         self.note_activity();
         let core = &mut *self.core.borrow_mut();
@@ -68,25 +68,25 @@ impl Engine {
     }
 
     /// Receives a message. `from` is the pattern's source as a world rank, if it names one.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&self, pattern: Pattern, from: Option<WorldRank>, buffer: &Buffer) -> Outcome {
-        match from.and_then(|from| self.receive_directly(&pattern, from, buffer)) {
-            Some(outcome) => {
-                self.note_shortcut();
-                outcome
-            }
-            None => self.receive_by_posting(pattern, buffer.clone()),
+        if let Some(from) = from
+            && let Some(outcome) = self.receive_directly(&pattern, from, buffer)
+        {
+            self.note_shortcut();
+            return outcome;
         }
+        self.wait(self.post_receive(pattern, buffer.clone()))
     }
 
     #[inline(never)]
-    fn receive_by_posting(&self, pattern: Pattern, buffer: Buffer) -> Outcome {
-        self.wait(self.start_receive(pattern, buffer))
+    fn post_receive(&self, pattern: Pattern, buffer: Buffer) -> Operation {
+        self.start_receive(pattern, buffer)
     }
 
     /// With both queues empty, the next message from a peer is the one that matching would pick,
     /// so it can be taken straight from the peer's ring.
-    #[inline]
+    #[inline(always)]
     fn receive_directly(
         &self,
         pattern: &Pattern,
@@ -104,20 +104,23 @@ impl Engine {
         } else {
             0
         };
-        let outcome = shm.receive_from(peer, spins, |header, payload| {
-            match Packet::decode(header) {
+        let outcome = shm.receive_from(
+            peer,
+            spins,
+            #[inline(always)]
+            |header, payload| match Packet::decode(header) {
                 Some(Packet::Eager(envelope)) if pattern.matches(&envelope) => {
                     Some(copy_message(&envelope, payload, buffer))
                 }
                 _ => None,
-            }
-        })?;
+            },
+        )?;
         protocol.traffic[from.index()].received += 1;
         Some(outcome)
     }
 
     /// Counts a call that needed no progress, so that a run of them does not starve other work.
-    #[inline]
+    #[inline(always)]
     pub fn note_shortcut(&self) {
         self.shortcuts.set(self.shortcuts.get() + 1);
         if self.shortcuts.get() > MOST_SHORTCUTS {
@@ -153,11 +156,11 @@ impl Core {
         &mut self,
         to: WorldRank,
         envelope: Envelope,
-        data: &Buffer,
+        data: Buffer,
         mode: SendMode,
     ) -> Operation {
         if mode == SendMode::Synchronous || data.len() > EAGER_LIMIT {
-            let send = self.offer(to, envelope, data);
+            let send = self.offer(to, envelope, &data);
             self.flush_outbox();
             return send;
         }
@@ -169,7 +172,7 @@ impl Core {
             Urgency::Now
         };
         self.protocol.traffic[to.index()].sent += 1;
-        if self.links.send(to, &header, data, Some(ticket), urgency) {
+        if self.links.send(to, &header, &data, Some(ticket), urgency) {
             Operation::DONE
         } else {
             self.protocol.operations.start(State::Sending)

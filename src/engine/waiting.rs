@@ -142,6 +142,13 @@ impl Engine {
     #[inline(never)]
     fn rest(&self, idle_since: &mut Option<Instant>, descriptors: &mut Option<Vec<RawFd>>) {
         let now = Instant::now();
+        if idle_since.is_none()
+            && !self.crowded
+            && !lock::is_threaded()
+            && let Some(shm) = self.core.borrow().links.shm()
+        {
+            shm.step_aside();
+        }
         let since = *idle_since.get_or_insert(now);
         self.note_idle(now, since);
         if let Some(descriptors) = descriptors.take() {

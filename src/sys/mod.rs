@@ -1,11 +1,13 @@
 //! The system calls that `std` and `rustix` leave unsafe or awkward, wrapped once.
 
-mod cores;
+pub mod cores;
 mod process;
 
 pub use cores::usable_cores;
 pub use process::{allow_descriptors, exit_now, flush_c_streams, host_name, inherited};
 
+#[cfg(feature = "library")]
+pub mod cache;
 #[cfg(feature = "tools")]
 pub mod children;
 pub mod dynamic;

@@ -52,6 +52,11 @@ pub struct Outgoing {
 
 /// Where a transport reports what happened. One peer's frames come in order, one at a time.
 pub trait Inbox {
+    /// How many frames are being waited for, from any peer. It is only a hint.
+    fn awaited(&self) -> usize {
+        0
+    }
+
     /// A frame has arrived in one piece.
     fn receive(&mut self, from: WorldRank, header: &Header, payload: &[u8]);
 

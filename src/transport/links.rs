@@ -54,7 +54,7 @@ impl Links {
     }
 
     /// The shared-memory transport and the peer's number in it, if that is the route to `peer`.
-    #[inline]
+    #[inline(always)]
     pub fn shm_to(&mut self, peer: WorldRank) -> Option<(&mut Shm, usize)> {
         match self.routes[peer.index()] {
             Route::Shm(local) => Some((self.shm.as_mut()?, local as usize)),
@@ -73,10 +73,12 @@ impl Links {
     }
 
     /// Sends a frame that fits one slot of a shared-memory ring, if it can go at once.
-    #[inline]
+    #[inline(always)]
     pub fn send_short(&mut self, to: WorldRank, header: &Header, payload: &Buffer) -> bool {
-        self.shm_to(to)
-            .is_some_and(|(shm, peer)| shm.send_short(peer, header, payload))
+        match self.shm_to(to) {
+            Some((shm, peer)) => shm.send_short(peer, header, payload),
+            None => false,
+        }
     }
 
     /// As [`Network::send`].

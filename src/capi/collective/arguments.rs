@@ -98,7 +98,7 @@ pub fn counts(counts: In<impl Count>, peers: usize) -> Result<Vec<usize>> {
 
 impl Mpi {
     /// `count` elements for each of `peers`, one after another.
-    #[inline]
+    #[inline(always)]
     pub(super) fn even_blocks(
         &self,
         address: Address,

@@ -32,8 +32,7 @@ macro_rules! collective {
         mod $blocking {
             use super::*;
 
-            #[inline]
-            pub fn decode($mpi: &Mpi, $($argument: $type,)* $comm: &Comm) -> Result<Decoded> $decode
+            #[inline(always)] pub fn decode($mpi: &Mpi, $($argument: $type,)* $comm: &Comm) -> Result<Decoded> $decode
         }
     };
 }
@@ -61,11 +60,12 @@ use crate::model::comm::Comm;
 
 type Decoded = (Signature, Plan);
 
+#[inline(always)]
 fn run(comm: &Rc<Comm>, signature: Signature, plan: &Plan) -> Result<()> {
     let call = Collective::begin(comm, signature);
     call.audit()?;
     comm.engine.note_shortcut();
-    comm.engine.block_on(plan.run(&call))
+    plan.run_to_end(&call)
 }
 
 fn start(

@@ -115,7 +115,13 @@ impl Checker {
 
     pub fn look_for_open_requests(&mut self, mpi: &Mpi) {
         let transfers = mpi.watch.transfers.borrow();
-        for operation in mpi.requests.select(|request| request.operation) {
+        // The table's first entry is not the program's.
+        for operation in mpi
+            .requests
+            .select(|request| request.operation)
+            .into_iter()
+            .skip(1)
+        {
             match transfers
                 .pending
                 .get(&operation)

@@ -273,14 +273,14 @@ impl Buffer {
     }
 
     /// Packs the bytes from `offset` on into `out`.
-    #[inline]
+    #[inline(always)]
     pub fn read_at(&self, offset: usize, out: &mut [u8]) {
         // SAFETY: `out` is writable for its length.
         unsafe { self.read_raw(offset, out.as_mut_ptr(), out.len()) }
     }
 
     /// Unpacks `data` over the bytes from `offset` on.
-    #[inline]
+    #[inline(always)]
     pub fn write_at(&self, offset: usize, data: &[u8]) {
         // SAFETY: `data` is readable for its length.
         unsafe { self.write_raw(offset, data.as_ptr(), data.len()) }
@@ -290,7 +290,7 @@ impl Buffer {
     ///
     /// # Safety
     /// `out` must be writable for `len` bytes.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn read_raw(&self, offset: usize, out: *mut u8, len: usize) {
         self.check(offset, len);
         // SAFETY: the range was just checked, and the caller vouches for `out`.
@@ -306,7 +306,7 @@ impl Buffer {
     ///
     /// # Safety
     /// `data` must be readable for `len` bytes.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn write_raw(&self, offset: usize, data: *const u8, len: usize) {
         self.check(offset, len);
         // SAFETY: the range was just checked, and the caller vouches for `data`.

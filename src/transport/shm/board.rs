@@ -7,28 +7,44 @@ use crate::datatype::Buffer;
 
 /// The number of boards that each rank has.
 pub const BOARDS: usize = 16;
-pub const BOARD_BYTES: usize = 544 << 10;
+/// A board has this much for flags, and after it a power of two for data.
+pub const BOARD_FLAG_BYTES: usize = 32 << 10;
 
 /// Page-aligned memory, zeroed when the job starts, that every rank of the host can use.
 ///
 /// Data is published by a release store to a flag, and read after an acquire load of it.
 #[derive(Clone, Copy)]
-pub struct Board(NonNull<u8>);
+pub struct Board {
+    start: NonNull<u8>,
+    data_bytes: usize,
+}
 
 impl Board {
     /// # Safety
-    /// `start` points to `BOARD_BYTES` of page-aligned memory that is never unmapped.
-    pub(super) unsafe fn new(start: NonNull<u8>) -> Self {
-        Self(start)
+    /// `start` points to page-aligned memory for the flags and the data, which is never unmapped.
+    pub(super) unsafe fn new(start: NonNull<u8>, data_bytes: usize) -> Self {
+        Self { start, data_bytes }
+    }
+
+    #[inline]
+    pub fn data_bytes(self) -> usize {
+        self.data_bytes
+    }
+
+    #[inline]
+    fn bytes(self) -> usize {
+        BOARD_FLAG_BYTES + self.data_bytes
     }
 
     /// A board in this process's own memory, for a simulated rank.
     #[cfg(test)]
     pub fn private() -> Self {
         const PAGE: usize = 4096;
-        let memory = vec![0u8; BOARD_BYTES + PAGE].leak();
+        let data_bytes = 512 << 10;
+        let memory = vec![0u8; BOARD_FLAG_BYTES + data_bytes + PAGE].leak();
         let start = memory.as_ptr().align_offset(PAGE);
-        Self(NonNull::from(&mut memory[start..]).cast())
+        let start = NonNull::from(&mut memory[start..]).cast();
+        Self { start, data_bytes }
     }
 
     #[inline]
@@ -40,16 +56,16 @@ impl Board {
     /// `N` flags in a row.
     #[inline]
     pub fn flags<const N: usize>(self, offset: usize) -> &'static [AtomicU64; N] {
-        assert!(offset <= BOARD_BYTES - size_of::<[AtomicU64; N]>());
+        assert!(offset <= self.bytes() - size_of::<[AtomicU64; N]>());
         assert!(offset.is_multiple_of(align_of::<AtomicU64>()));
         // SAFETY: the words are aligned and inside the board.
-        unsafe { self.0.add(offset).cast().as_ref() }
+        unsafe { self.start.add(offset).cast().as_ref() }
     }
 
     #[inline]
     pub fn buffer(self, offset: usize, length: usize) -> Buffer {
-        assert!(offset <= BOARD_BYTES && length <= BOARD_BYTES - offset);
+        assert!(offset <= self.bytes() && length <= self.bytes() - offset);
         // SAFETY: the bytes are inside the board, which outlives any buffer.
-        unsafe { Buffer::from_raw(self.0.add(offset).as_ptr(), length) }
+        unsafe { Buffer::from_raw(self.start.add(offset).as_ptr(), length) }
     }
 }

@@ -3,7 +3,9 @@
 //! A chunk is lent with a record, and is free again once the reader has passed that record. A peer
 //! that holds no chunk always gets one, so a peer that is busy elsewhere cannot starve the others.
 
-pub const CHUNK_BYTES: usize = 16 << 10;
+use std::collections::VecDeque;
+
+pub const CHUNK_BYTES: usize = 32 << 10;
 /// The chunks that may be out before only peers that hold none are served.
 const SHARED_CHUNKS: usize = 64;
 
@@ -20,17 +22,19 @@ struct Loan {
 }
 
 pub struct Pool {
-    /// A stack, so that the fewest pages are touched.
-    free: Vec<u16>,
+    /// Oldest first. A chunk that has left its reader's cache is three times as quick to write.
+    free: VecDeque<u16>,
+    /// The chunks from here on have never been touched, and so take no memory.
+    unused: u16,
     loans: Vec<Loan>,
     loans_by_peer: Vec<u32>,
 }
 
 impl Pool {
     pub fn new(ranks: usize) -> Self {
-        let free = (0..chunks(ranks) as u16).rev().collect();
         Self {
-            free,
+            free: VecDeque::new(),
+            unused: 0,
             loans: Vec::new(),
             loans_by_peer: vec![0; ranks],
         }
@@ -41,10 +45,10 @@ impl Pool {
     }
 
     pub fn lend(&mut self, peer: usize, until: u64) -> u16 {
-        let chunk = self
-            .free
-            .pop()
-            .expect("the pool has a spare chunk for each peer");
+        let chunk = self.free.pop_front().unwrap_or_else(|| {
+            self.unused += 1;
+            self.unused - 1
+        });
         self.loans.push(Loan { chunk, peer, until });
         self.loans_by_peer[peer] += 1;
         chunk
@@ -59,7 +63,7 @@ impl Pool {
             }
             let ended = last.1 >= loan.until;
             if ended {
-                self.free.push(loan.chunk);
+                self.free.push_back(loan.chunk);
                 self.loans_by_peer[loan.peer] -= 1;
             }
             !ended

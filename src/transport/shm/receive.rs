@@ -5,9 +5,10 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use super::host::Peer;
 use super::ring::{Piece, Reader};
 use super::segment::Segment;
-use super::{Peer, Shm};
+use super::{Copier, Shm};
 use crate::datatype::Buffer;
 use crate::transport::{Header, Inbox};
 
@@ -53,19 +54,22 @@ impl Shm {
 
     /// Waits a few `spins` for the next frame from `peer`. If that comes in one piece, offers it to
     /// `accept`, which leaves it in the ring by returning `None`.
-    #[inline]
+    #[inline(always)]
     pub fn receive_from<T>(
         &mut self,
         peer: usize,
         spins: u32,
         accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
     ) -> Option<T> {
-        let reader = &self.peers[peer].reader;
-        for _ in 0..spins {
-            if reader.has_record() {
-                break;
+        let Peer { reader, writer, .. } = &mut self.peers[peer];
+        if !reader.has_record() {
+            writer.claim_ahead();
+            for _ in 0..spins {
+                if reader.has_record() {
+                    break;
+                }
+                std::hint::spin_loop();
             }
-            std::hint::spin_loop();
         }
         let (header, piece, bytes) = next_record(reader, &self.segment, peer)?;
         if header.length != bytes.len() as u64 {
@@ -84,7 +88,13 @@ impl Shm {
             arriving,
             ..
         } = &mut self.peers[peer];
+        let is_awaited = inbox.awaited() > 0;
         for _ in 0..MOST_RECORDS_PER_POLL {
+            // The program goes on as soon as it has all that it asked for.
+            if is_awaited && inbox.awaited() == 0 && arriving.is_none() {
+                break;
+            }
+            reader.read_ahead(inbox.awaited());
             let Some((header, piece, bytes)) = next_record(reader, &self.segment, peer) else {
                 break;
             };
@@ -97,9 +107,10 @@ impl Shm {
                 });
                 let room = frame.place.len().saturating_sub(frame.offset);
                 if room > 0 {
-                    frame
-                        .place
-                        .write_at(frame.offset, &bytes[..bytes.len().min(room)]);
+                    Copier::read(
+                        &bytes[..bytes.len().min(room)],
+                        &frame.place.slice(frame.offset, room),
+                    );
                 }
                 frame.offset += bytes.len();
                 if frame.offset as u64 == header.length {
@@ -113,10 +124,10 @@ impl Shm {
     }
 
     /// Wakes `peer` if it sleeps on a full ring.
-    #[inline]
+    #[inline(always)]
     fn offer_room(&self, peer: usize) {
         self.fences.light();
-        let wants_room = &self.peers[peer].reader.ring.control().wants_room;
+        let wants_room = &self.peers[peer].reader.lines.control().wants_room;
         if wants_room.load(Relaxed) && wants_room.swap(false, SeqCst) {
             self.wake(peer);
         }
@@ -144,7 +155,7 @@ impl Shm {
         }
     }
 
-    fn watch(&mut self, peer: usize) {
+    pub(super) fn watch(&mut self, peer: usize) {
         let list = &mut self.watchlist;
         if list.peers.contains(&peer) {
             return;
@@ -153,9 +164,10 @@ impl Shm {
             list.peers.push(peer);
             self.peers[peer]
                 .reader
-                .ring
+                .lines
                 .control()
                 .watched
+                .0
                 .store(true, Relaxed);
         } else {
             list.bells_heard += 1;
@@ -165,7 +177,7 @@ impl Shm {
         }
     }
 
-    fn renew_watchlist(&mut self) {
+    pub(super) fn renew_watchlist(&mut self) {
         let renewed = Watchlist {
             renewals: self.watchlist.renewals + 1,
             ..Watchlist::default()
@@ -174,9 +186,10 @@ impl Shm {
         for &peer in &dropped {
             self.peers[peer]
                 .reader
-                .ring
+                .lines
                 .control()
                 .watched
+                .0
                 .store(false, Relaxed);
         }
         // After this, a writer has either seen the flag or published its record.
@@ -188,7 +201,7 @@ impl Shm {
 }
 
 /// The next record from `writer`, with its bytes, be they in the ring or in a chunk.
-#[inline]
+#[inline(always)]
 fn next_record<'r>(
     reader: &'r Reader,
     segment: &Segment,

@@ -1,37 +1,37 @@
-//! A ring of records from one process to another.
+//! A ring of records from one process to another, in cache [lines](super::lines).
 //!
-//! A record starts on a cache line with a stamp, the frame's header and the start of its payload,
-//! so a short message costs one line. The reader polls the stamp where it expects the next record.
-//! The writer looks at the reader's position only when the ring seems full.
-//!
-//! Positions count lines from the start of the job. A record that passes the end of the ring runs
-//! on into spare room after it, so that its payload is always contiguous.
+//! The reader polls the stamp of the line where it expects the next record. The writer looks at
+//! the reader's position only when the ring seems full. Positions count lines from the start of
+//! the job.
 
-use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use super::atomic::{AtomicBool, AtomicU64};
+use super::lines::Lines;
 use crate::transport::Header;
 
-const LINE: usize = 64;
+pub const LINE: usize = 64;
+/// The bytes of a record that come before its payload.
+pub const RECORD_HEAD: usize = 8 + size_of::<Header>();
+/// The lines that the writer claims at once, and that the reader fetches ahead. Between chiplets
+/// one line takes 150 ns, and each that goes with it adds at most 30 ns.
+const CLAIM_BATCH: u64 = 10;
+const FETCH_AHEAD: u64 = 16;
 
-/// The start of a ring. Each half has a pair of lines, which processors fetch together.
-#[repr(C, align(128))]
+/// Keeps a value off its neighbours' lines, which processors fetch in pairs.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Apart<T>(pub T);
+
+#[derive(Default)]
+#[repr(C)]
 pub struct Control {
     /// Everything before this position has been read.
     consumed: AtomicU64,
     /// The writer is asleep until there is room.
     pub wants_room: AtomicBool,
-    _rest_of_pair: [u8; 119],
     /// The reader polls this ring, so the writer need not ring its bell.
-    pub watched: AtomicBool,
-}
-
-#[repr(C)]
-struct Record {
-    stamp: AtomicU32,
-    piece: Piece,
-    header: Header,
+    pub watched: Apart<AtomicBool>,
 }
 
 /// The part of a frame's payload that one record carries.
@@ -61,7 +61,7 @@ impl Piece {
         (self.chunk != Self::NO_CHUNK).then_some(self.chunk)
     }
 
-    fn inline_length(self) -> usize {
+    pub fn inline_length(self) -> usize {
         if self.chunk == Self::NO_CHUNK {
             self.length.into()
         } else {
@@ -69,8 +69,8 @@ impl Piece {
         }
     }
 
-    fn lines(self) -> u64 {
-        (size_of::<Record>() + self.inline_length()).div_ceil(LINE) as u64
+    pub fn lines(self) -> u64 {
+        (RECORD_HEAD + self.inline_length()).div_ceil(LINE) as u64
     }
 }
 
@@ -79,62 +79,25 @@ pub fn stamp_at(position: u64) -> u32 {
     position as u32 ^ 0x8000_0000
 }
 
-/// The longest payload that goes in a ring of `capacity` bytes.
-pub const fn inline_limit(capacity: usize) -> usize {
-    capacity / 32
-}
-
-/// The shared memory that a ring of `capacity` bytes takes.
-pub const fn footprint(capacity: usize) -> usize {
-    size_of::<Control>() + capacity + inline_limit(capacity).next_multiple_of(2 * LINE)
-}
-
-#[derive(Clone, Copy)]
-pub struct Ring {
-    start: NonNull<u8>,
-    lines: u64,
-}
-
-impl Ring {
-    /// # Safety
-    /// `start` is aligned for [`Control`] and points to `footprint(capacity)` bytes, first zeroed
-    /// and never unmapped, which only one writer and one reader use. `capacity` is a power of two.
-    pub unsafe fn new(start: NonNull<u8>, capacity: usize) -> Self {
-        Self {
-            start,
-            lines: (capacity / LINE) as u64,
-        }
-    }
-
-    pub fn control(self) -> &'static Control {
-        // SAFETY: by the contract of `new`. Its fields that change are atomic.
-        unsafe { self.start.cast().as_ref() }
-    }
-
-    fn record(self, position: u64) -> *mut Record {
-        let offset = size_of::<Control>() + (position & (self.lines - 1)) as usize * LINE;
-        self.start.as_ptr().wrapping_add(offset).cast()
-    }
-
-    fn stamp(self, position: u64) -> &'static AtomicU32 {
-        // SAFETY: the line is inside the ring, and any bytes make a valid stamp.
-        unsafe { &(*self.record(position)).stamp }
-    }
-}
-
 pub struct Writer {
-    pub ring: Ring,
+    pub lines: Lines,
     position: u64,
-    /// The reader's position, when last seen.
-    consumed: u64,
+    /// The lines from `position` up to here have been [claimed](Writer::claim). There is always one.
+    claimed: u64,
+    /// The end of the room, by the reader's position when last seen.
+    limit: u64,
+    /// The lines of the latest record.
+    latest: u64,
 }
 
 impl Writer {
-    pub fn new(ring: Ring) -> Self {
+    pub fn new(lines: Lines) -> Self {
         Self {
-            ring,
+            lines,
             position: 0,
-            consumed: 0,
+            claimed: 1,
+            limit: lines.count,
+            latest: 0,
         }
     }
 
@@ -144,81 +107,106 @@ impl Writer {
 
     /// Fetches the reader's position.
     pub fn refresh(&mut self) -> u64 {
-        self.consumed = self.ring.control().consumed.load(Acquire);
-        self.consumed
+        let consumed = self.lines.control().consumed.load(Acquire);
+        self.limit = consumed + self.lines.count;
+        consumed
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_room(&mut self, piece: Piece) -> bool {
-        let end = self.position + piece.lines();
-        end <= self.consumed + self.ring.lines || end <= self.refresh() + self.ring.lines
+        let next = self.position + piece.lines();
+        next < self.limit || next < self.refresh() + self.lines.count
     }
 
     /// Appends a record, with `fill` writing its inline bytes. Returns false if there is no room.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, header: &Header, piece: Piece, fill: impl FnOnce(&mut [u8])) -> bool {
-        debug_assert!(piece.inline_length() <= inline_limit(self.ring.lines as usize * LINE));
         if !self.has_room(piece) {
             return false;
         }
-        let record = self.ring.record(self.position);
-        let next = self.position + piece.lines();
-        // An old payload could, by chance, look like the next record's stamp.
-        if self.ring.stamp(next).load(Relaxed) == stamp_at(next) {
-            self.ring.stamp(next).store(!stamp_at(next), Relaxed);
-        }
-        // SAFETY: the reader has left these lines, and reads nothing of them but the stamp until
-        // that is set. The spare room holds whatever passes the end of the ring.
-        unsafe {
-            fill(std::slice::from_raw_parts_mut(
-                record.add(1).cast(),
-                piece.inline_length(),
-            ));
-            (*record).piece = piece;
-            (*record).header = *header;
-        }
-        self.ring
-            .stamp(self.position)
-            .store(stamp_at(self.position), Release);
+        let (start, next) = (self.position, self.position + piece.lines());
         self.position = next;
+        if self.claimed <= next {
+            self.claim(next + 1);
+        }
+        // SAFETY: there is room, and the callers keep to the limit on inline bytes.
+        unsafe { self.lines.write(start, header, piece, fill) };
+        self.lines.stamp(start).store(stamp_at(start), Release);
+        self.latest = piece.lines();
+        // In a stream of short records, each would otherwise wait for its own line.
+        if self.latest == 1 && self.claimed <= next + 1 {
+            self.claim(next + CLAIM_BATCH);
+        }
         true
+    }
+
+    /// Gets ready for another record like the latest, while there is nothing else to do.
+    #[inline(always)]
+    pub fn claim_ahead(&mut self) {
+        if self.claimed <= self.position + self.latest {
+            self.claim(self.position + self.latest + 1);
+        }
+    }
+
+    /// Marks the free lines before `end` as empty, since an old payload could look like a stamp.
+    /// The stores also take the lines from the reader's cache, together and ahead of need.
+    #[inline(never)]
+    fn claim(&mut self, end: u64) {
+        let end = end.min(self.limit);
+        for position in self.claimed.max(self.position)..end {
+            self.lines
+                .stamp(position)
+                .store(!stamp_at(position), Relaxed);
+        }
+        self.claimed = end;
     }
 }
 
 pub struct Reader {
-    pub ring: Ring,
+    pub lines: Lines,
     position: u64,
+    /// The lines before this position have been prefetched.
+    fetched: u64,
 }
 
 impl Reader {
-    pub fn new(ring: Ring) -> Self {
-        Self { ring, position: 0 }
+    pub fn new(lines: Lines) -> Self {
+        Self {
+            lines,
+            position: 0,
+            fetched: 0,
+        }
     }
 
     #[inline]
     pub fn has_record(&self) -> bool {
-        self.ring.stamp(self.position).load(Acquire) == stamp_at(self.position)
+        self.lines.stamp(self.position).load(Acquire) == stamp_at(self.position)
     }
 
     /// The next record, and its inline bytes.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> Option<(&Header, Piece, &[u8])> {
-        self.has_record().then(|| {
-            let record = self.ring.record(self.position);
-            // SAFETY: the stamp published the record, and the writer keeps off it until `consume`,
-            // which ends this borrow.
-            unsafe {
-                let piece = (*record).piece;
-                let bytes = std::slice::from_raw_parts(record.add(1).cast(), piece.inline_length());
-                (&(*record).header, piece, bytes)
-            }
-        })
+        // SAFETY: the stamp published the record, and `consume` ends this borrow.
+        self.has_record()
+            .then(|| unsafe { self.lines.read(self.position) })
+    }
+
+    /// Starts to fetch the lines of the `records` that are expected from here on. Fetching more
+    /// would take lines that the writer has claimed.
+    #[inline(always)]
+    pub fn read_ahead(&mut self, records: usize) {
+        let end = self.position + FETCH_AHEAD.min(records as u64);
+        self.fetched = self.fetched.max(self.position + 1);
+        while self.fetched < end {
+            self.lines.prefetch(self.fetched);
+            self.fetched += 1;
+        }
     }
 
     /// Gives the record that `peek` showed, and its chunk, back to the writer.
-    #[inline]
+    #[inline(always)]
     pub fn consume(&mut self, piece: Piece) {
         self.position += piece.lines();
-        self.ring.control().consumed.store(self.position, Release);
+        self.lines.control().consumed.store(self.position, Release);
     }
 }

@@ -4,27 +4,23 @@
 //! boards per rank. Most of it is never touched, and so takes no memory.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::board::{BOARD_BYTES, BOARDS, Board};
+use super::board::{BOARD_FLAG_BYTES, BOARDS, Board};
+use super::lines::{self, Lines};
 use super::pool::{self, CHUNK_BYTES};
+use super::presence::Presence;
 use super::region::Region;
-use super::ring::{self, Ring};
 
 const PAGE: usize = 4096;
 /// What the rings into one rank take together, unless that makes them smaller than the least.
 const RING_BUDGET: usize = 1 << 20;
 const LEAST_RING: usize = 4 << 10;
 const LARGEST_RING: usize = 64 << 10;
-
-/// How other ranks get a rank's attention.
-#[repr(C, align(128))]
-pub struct Presence {
-    /// Bit `n % 64` is set by rank `n` after it writes to a ring that this rank is not watching.
-    pub bells: AtomicU64,
-    _rest_of_pair: [u8; 120],
-    pub asleep: AtomicBool,
-}
+/// The same for the data of one board of each rank. Data is quickest to overwrite once it has left
+/// its readers' caches, which takes longer the fewer ranks there are to read from.
+const BOARD_BUDGET: usize = 8 << 20;
+const LEAST_BOARD: usize = 512 << 10;
+const LARGEST_BOARD: usize = 2 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -34,6 +30,7 @@ pub struct Layout {
     pools: usize,
     pool_bytes: usize,
     boards: usize,
+    board_bytes: usize,
     pub length: usize,
 }
 
@@ -42,10 +39,13 @@ impl Layout {
         let ring_capacity =
             (RING_BUDGET / ranks.next_power_of_two()).clamp(LEAST_RING, LARGEST_RING);
         let rings = (ranks * size_of::<Presence>()).next_multiple_of(PAGE);
-        let pools = (rings + ranks * ranks * ring::footprint(ring_capacity)).next_multiple_of(PAGE);
+        let pools =
+            (rings + ranks * ranks * lines::footprint(ring_capacity)).next_multiple_of(PAGE);
         let pool_bytes = pool::chunks(ranks) * CHUNK_BYTES;
         let boards = pools + ranks * pool_bytes;
-        let length = boards + ranks * BOARDS * BOARD_BYTES;
+        let board_bytes = BOARD_FLAG_BYTES
+            + (BOARD_BUDGET / ranks.next_power_of_two()).clamp(LEAST_BOARD, LARGEST_BOARD);
+        let length = boards + ranks * BOARDS * board_bytes;
         Self {
             ranks,
             ring_capacity,
@@ -53,6 +53,7 @@ impl Layout {
             pools,
             pool_bytes,
             boards,
+            board_bytes,
             length,
         }
     }
@@ -61,7 +62,7 @@ impl Layout {
 /// Ranks are named here by their number on the host.
 pub struct Segment {
     region: &'static Region,
-    pub layout: Layout,
+    layout: Layout,
 }
 
 impl Segment {
@@ -73,23 +74,28 @@ impl Segment {
         }
     }
 
+    /// The longest payload that goes in a ring.
+    pub fn inline_limit(&self) -> usize {
+        lines::inline_limit(self.layout.ring_capacity)
+    }
+
     pub fn presence(&self, rank: usize) -> &'static Presence {
         let size = size_of::<Presence>();
         // SAFETY: the place is aligned and holds nothing else, and zeroes make a valid `Presence`.
         unsafe { self.region.at(rank * size, size).cast().as_ref() }
     }
 
-    pub fn ring(&self, from: usize, to: usize) -> Ring {
+    pub fn ring(&self, from: usize, to: usize) -> Lines {
         let Layout {
             ranks,
             ring_capacity,
             rings,
             ..
         } = self.layout;
-        let size = ring::footprint(ring_capacity);
+        let size = lines::footprint(ring_capacity);
         // SAFETY: the place is aligned, and belongs to this pair alone.
         unsafe {
-            Ring::new(
+            Lines::new(
                 self.region.at(rings + (to * ranks + from) * size, size),
                 ring_capacity,
             )
@@ -106,8 +112,9 @@ impl Segment {
 
     pub fn board(&self, owner: usize, number: usize) -> Board {
         assert!(number < BOARDS);
-        let offset = self.layout.boards + (owner * BOARDS + number) * BOARD_BYTES;
+        let bytes = self.layout.board_bytes;
+        let offset = self.layout.boards + (owner * BOARDS + number) * bytes;
         // SAFETY: the place is page-aligned, stays mapped, and is used only as this board.
-        unsafe { Board::new(self.region.at(offset, BOARD_BYTES)) }
+        unsafe { Board::new(self.region.at(offset, bytes), bytes - BOARD_FLAG_BYTES) }
     }
 }

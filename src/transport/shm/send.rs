@@ -8,6 +8,12 @@ use super::ring::Piece;
 use crate::datatype::Buffer;
 use crate::transport::{Header, Inbox, Outgoing, Ticket};
 
+/// The reader starts when the first piece is whole, so a payload of a few chunks takes shorter
+/// pieces. So does one with gaps, which is several times slower to pack.
+const LEAST_PIECES: usize = 4;
+const SHORT_PIECE: usize = 16 << 10;
+const PACKED_PIECE: usize = 4 << 10;
+
 /// A frame in a backlog, and how much of its payload has gone.
 pub struct Departing {
     frame: Outgoing,
@@ -16,7 +22,7 @@ pub struct Departing {
 
 impl Shm {
     /// Sends a frame that fits one record, if nothing is ahead of it and there is room.
-    #[inline]
+    #[inline(always)]
     pub fn send_short(&mut self, peer: usize, header: &Header, payload: &Buffer) -> bool {
         payload.len() <= self.inline_limit
             && self.peers[peer].backlog.is_empty()
@@ -87,15 +93,22 @@ impl Shm {
         if payload.len() <= self.inline_limit {
             return self.write_inline(peer, header, payload);
         }
+        let piece_bytes = match payload.as_contiguous() {
+            Some(_) if payload.len() > LEAST_PIECES * CHUNK_BYTES => CHUNK_BYTES,
+            Some(_) => SHORT_PIECE,
+            None => PACKED_PIECE,
+        };
         while *offset < payload.len() {
-            let length = CHUNK_BYTES.min(payload.len() - *offset);
+            let length = piece_bytes.min(payload.len() - *offset);
             let Some(chunk) = self.take_chunk(peer) else {
                 return false;
             };
             let start = self.segment.chunk(self.me, chunk, length);
             // SAFETY: nobody reads a chunk between the end of one loan and the next record.
-            let bytes = unsafe { std::slice::from_raw_parts_mut(start.as_ptr(), length) };
-            payload.read_at(*offset, bytes);
+            let shared = unsafe { Buffer::from_raw(start.as_ptr(), length) };
+            self.peers[peer]
+                .copier
+                .write(&payload.slice(*offset, length), &shared);
             self.peers[peer]
                 .writer
                 .push(header, Piece::in_chunk(chunk, length), |_| ());
@@ -105,7 +118,7 @@ impl Shm {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_inline(&mut self, peer: usize, header: &Header, payload: &Buffer) -> bool {
         let piece = Piece::inline(payload.len());
         let written = self.peers[peer]
@@ -133,11 +146,11 @@ impl Shm {
     }
 
     /// Makes sure that `peer` will notice the record just written.
-    #[inline]
+    #[inline(always)]
     fn announce(&self, peer: usize) {
         self.fences.light();
         let reader = &self.peers[peer];
-        if !reader.writer.ring.control().watched.load(Relaxed) {
+        if !reader.writer.lines.control().watched.0.load(Relaxed) {
             reader.presence.bells.fetch_or(1 << (self.me % 64), SeqCst);
         }
         self.wake(peer);

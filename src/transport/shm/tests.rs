@@ -1,13 +1,14 @@
 //! The transport between ranks that all live in this process.
 
 use std::collections::VecDeque;
+use std::os::fd::RawFd;
 use std::time::Duration;
 
 use fastrand::Rng;
 
 use super::*;
 use crate::datatype::Buffer;
-use crate::transport::{Header, Ticket};
+use crate::transport::{Header, Inbox, Ticket, WorldRank};
 
 fn host(ranks: usize) -> Vec<Shm> {
     let name = format!(
@@ -17,14 +18,11 @@ fn host(ranks: usize) -> Vec<Shm> {
     let members: Vec<_> = (0..ranks as u32).map(WorldRank).collect();
     let join = |me| Joining::new(name.clone(), members.clone(), me).unwrap();
     let mut joining: VecDeque<_> = (0..ranks).map(join).collect();
-    let owner = joining.pop_front().unwrap();
+
     // The owner must serve while the others fetch, and a `Shm` cannot leave its thread.
-    let offer = owner.offer.unwrap();
+    let offer = joining[0].offer.take().unwrap();
     let server = std::thread::spawn(move || drop(offer.serve(ranks).unwrap()));
-    joining.push_front(Joining {
-        offer: None,
-        ..owner
-    });
+
     let ranks = joining
         .into_iter()
         .map(|joining| joining.finish().unwrap())
@@ -126,7 +124,7 @@ fn frames_of_every_size_arrive_whole_and_in_order() {
 fn an_old_payload_is_not_taken_for_a_record() {
     let mut host = host(2);
     let mut inbox = Recorder::default();
-    let lines = Layout::new(2).ring_capacity as u32 / 64;
+    let lines = segment::Layout::new(2).ring_capacity as u32 / 64;
     for record in 0..lines / 2 {
         let mut bytes = [0; 64];
         bytes[24..28]

@@ -1,0 +1,121 @@
+//! Copying bulk data into and out of shared memory, in whichever way is faster just now.
+//!
+//! Between cores that share a cache, 64 KiB takes 3 µs to write and 2 µs to read. Between cores
+//! that do not, as on two chiplets, the write takes 33 µs, since each line must first be won back
+//! from its last reader. Stores that bypass the caches take 3 µs anywhere, but then the read takes
+//! 6 µs. The scheduler moves ranks, and a virtual machine hides its layout, so the writer finds
+//! out which case it is in by timing both ways now and then.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use crate::datatype::Buffer;
+use crate::sys::cache;
+
+/// Shorter copies are too quick to time, and gain nothing.
+const LEAST_BYTES: usize = 8 << 10;
+/// One copy in this many is timed.
+const TIMING_PERIOD: u32 = 8;
+/// While bypassing, one copy in this many tries the caches again, which costs about 2%.
+const TRIAL_PERIOD: u32 = 16 * TIMING_PERIOD;
+/// Bypassing slows the reader down, so it must be this many times faster for the writer.
+const HANDICAP: f32 = 4.5;
+
+/// One writer's way of copying to one reader, or one set of readers.
+pub struct Copier {
+    bypassing: Cell<bool>,
+    copies: Cell<u32>,
+    /// The least time for a byte that bypassing has taken, which hardly depends on the reader.
+    bypass_pace: Cell<f32>,
+    /// The last timing favoured the other way. It takes two, so one interruption changes nothing.
+    in_doubt: Cell<bool>,
+}
+
+impl Default for Copier {
+    fn default() -> Self {
+        Self {
+            bypassing: Cell::new(true),
+            copies: Cell::new(0),
+            bypass_pace: Cell::new(f32::INFINITY),
+            in_doubt: Cell::new(false),
+        }
+    }
+}
+
+impl Copier {
+    /// Packs `data` into shared memory of the same length.
+    #[inline(always)]
+    pub fn write(&self, data: &Buffer, shared: &Buffer) {
+        if data.len() >= LEAST_BYTES && data.as_contiguous().is_some() && cache::can_bypass() {
+            self.write_long(data, shared);
+        } else {
+            shared.copy_from(data);
+        }
+    }
+
+    /// Unpacks shared memory into the start of `place`.
+    #[inline(always)]
+    pub fn read(shared: &[u8], place: &Buffer) {
+        if shared.len() >= cache::BLOCK {
+            read_long(shared, place.slice(0, shared.len()));
+        } else {
+            place.write_at(0, shared);
+        }
+    }
+
+    /// The same from a buffer, to a `place` of the same length.
+    #[inline(always)]
+    pub fn take(shared: &Buffer, place: &Buffer) {
+        let start = shared.as_contiguous().expect("shared memory has no gaps");
+        // SAFETY: the buffer is valid for its length, and its writer has published it.
+        Self::read(
+            unsafe { std::slice::from_raw_parts(start, shared.len()) },
+            place,
+        );
+    }
+
+    #[inline(never)]
+    fn write_long(&self, data: &Buffer, shared: &Buffer) {
+        let copies = self.copies.get().wrapping_add(1);
+        self.copies.set(copies);
+        let (bypassing, in_doubt) = (self.bypassing.get(), self.in_doubt.get());
+        if !copies.is_multiple_of(TIMING_PERIOD) && !in_doubt {
+            copy(bypassing, data, shared);
+        } else if bypassing && !copies.is_multiple_of(TRIAL_PERIOD) && !in_doubt {
+            self.bypass_pace
+                .set(self.bypass_pace.get().min(pace(true, data, shared)));
+        } else {
+            let should_bypass = pace(false, data, shared) > HANDICAP * self.bypass_pace.get();
+            self.in_doubt.set(should_bypass != bypassing && !in_doubt);
+            if in_doubt {
+                self.bypassing.set(should_bypass);
+            }
+        }
+    }
+}
+
+/// Copies, and gives the seconds that a byte took.
+fn pace(bypassing: bool, data: &Buffer, shared: &Buffer) -> f32 {
+    let start = Instant::now();
+    copy(bypassing, data, shared);
+    start.elapsed().as_secs_f32() / data.len() as f32
+}
+
+fn copy(bypassing: bool, data: &Buffer, shared: &Buffer) {
+    match data.as_contiguous().filter(|_| bypassing) {
+        Some(start) => {
+            // SAFETY: a contiguous buffer is valid for its length, and is apart from shared memory.
+            let from = unsafe { std::slice::from_raw_parts(start, data.len()) };
+            shared.with_bytes_mut(|to| cache::copy_past_caches(from, to));
+        }
+        None => shared.copy_from(data),
+    }
+}
+
+#[inline(never)]
+fn read_long(shared: &[u8], place: Buffer) {
+    match place.as_contiguous() {
+        Some(_) => place.with_bytes_mut(|place| cache::copy_from_afar(shared, place)),
+        None => place.write_at(0, shared),
+    }
+}

@@ -1,0 +1,105 @@
+//! The memory of a [ring](super::ring): its control words, and then its cache lines.
+//!
+//! A record starts on a line with a stamp, the frame's header and the start of its payload, so a
+//! short message costs one line. A record that passes the last line runs on into spare room, so
+//! that its payload is always contiguous.
+
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+
+use super::ring::{Control, LINE, Piece, RECORD_HEAD};
+use crate::sys::cache;
+use crate::transport::Header;
+
+#[repr(C)]
+struct Record {
+    stamp: AtomicU32,
+    piece: Piece,
+    header: Header,
+}
+
+const _: () = assert!(size_of::<Record>() == RECORD_HEAD);
+
+/// The longest payload that goes in a ring of `capacity` bytes.
+pub const fn inline_limit(capacity: usize) -> usize {
+    capacity / 32
+}
+
+/// The shared memory that a ring of `capacity` bytes takes.
+pub const fn footprint(capacity: usize) -> usize {
+    size_of::<Control>() + capacity + inline_limit(capacity).next_multiple_of(2 * LINE)
+}
+
+#[derive(Clone, Copy)]
+pub struct Lines {
+    start: NonNull<u8>,
+    pub count: u64,
+}
+
+impl Lines {
+    /// # Safety
+    /// `start` is aligned for [`Control`] and points to `footprint(capacity)` bytes, first zeroed
+    /// and never unmapped, which only one writer and one reader use. `capacity` is a power of two.
+    pub unsafe fn new(start: NonNull<u8>, capacity: usize) -> Self {
+        Self {
+            start,
+            count: (capacity / LINE) as u64,
+        }
+    }
+
+    pub fn control(self) -> &'static Control {
+        // SAFETY: by the contract of `new`. Its fields that change are atomic.
+        unsafe { self.start.cast().as_ref() }
+    }
+
+    fn record(self, position: u64) -> *mut Record {
+        let offset = size_of::<Control>() + (position & (self.count - 1)) as usize * LINE;
+        self.start.as_ptr().wrapping_add(offset).cast()
+    }
+
+    pub fn stamp(self, position: u64) -> &'static AtomicU32 {
+        // SAFETY: the line is inside the ring, and any bytes make a valid stamp.
+        unsafe { &(*self.record(position)).stamp }
+    }
+
+    pub fn prefetch(self, position: u64) {
+        cache::prefetch(self.record(position).cast());
+    }
+
+    /// Writes all of a record but its stamp.
+    ///
+    /// # Safety
+    /// The reader has left the record's lines, and its inline bytes are within the ring's limit.
+    #[inline(always)]
+    pub unsafe fn write(
+        self,
+        position: u64,
+        header: &Header,
+        piece: Piece,
+        fill: impl FnOnce(&mut [u8]),
+    ) {
+        let record = self.record(position);
+        // SAFETY: the caller's promise. The spare room holds whatever passes the last line.
+        unsafe {
+            fill(std::slice::from_raw_parts_mut(
+                record.add(1).cast(),
+                piece.inline_length(),
+            ));
+            (*record).piece = piece;
+            (*record).header = *header;
+        }
+    }
+
+    /// # Safety
+    /// A record is published at `position`, and is not consumed while the result is in use.
+    #[inline(always)]
+    pub unsafe fn read<'r>(self, position: u64) -> (&'r Header, Piece, &'r [u8]) {
+        let record = self.record(position);
+        // SAFETY: the writer keeps off a published record until it is consumed.
+        unsafe {
+            let piece = (*record).piece;
+            let bytes = std::slice::from_raw_parts(record.add(1).cast(), piece.inline_length());
+            (&(*record).header, piece, bytes)
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What a rank shows the others of itself: whether it sleeps, and on which core it runs.
+
+use std::os::fd::RawFd;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Shm;
+use super::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use super::ring::Apart;
+use crate::sys::cores;
+
+#[derive(Default)]
+#[repr(C)]
+pub struct Presence {
+    /// Bit `n % 64` is set by rank `n` after it writes to a ring that this rank is not watching.
+    pub bells: AtomicU64,
+    asleep: Apart<AtomicBool>,
+    /// One more than the core on which it last waited long, or zero.
+    core: Apart<AtomicUsize>,
+}
+
+impl Shm {
+    /// Wakes `peer` if it sleeps. Call it after each write that the peer may be waiting for.
+    #[inline(always)]
+    pub fn wake(&self, peer: usize) {
+        self.fences.light();
+        let asleep = &self.peers[peer].presence.asleep.0;
+        if asleep.load(Relaxed) && asleep.swap(false, Relaxed) {
+            self.doorbell.ring(peer);
+        }
+    }
+
+    pub fn prepare_to_sleep(&mut self) -> RawFd {
+        for &peer in &self.congested {
+            let control = self.peers[peer].writer.lines.control();
+            control.wants_room.store(true, Relaxed);
+        }
+        self.presence.asleep.0.store(true, Relaxed);
+        self.fences.heavy();
+        self.doorbell.descriptor()
+    }
+
+    pub fn wake_up(&mut self) {
+        self.presence.asleep.0.store(false, Relaxed);
+        self.doorbell.silence();
+    }
+
+    /// Moves to a free core if a lower rank shares this one, as the kernel tends to arrange when
+    /// one rank wakes another. Binding would prevent that, but would stack jobs on the same cores.
+    pub fn step_aside(&self) {
+        let core_of = |peer: usize| {
+            self.peers[peer]
+                .presence
+                .core
+                .0
+                .load(Relaxed)
+                .checked_sub(1)
+        };
+        let mut own = cores::current_core();
+        if (0..self.me).any(|peer| core_of(peer) == Some(own)) {
+            cores::move_off(
+                (0..self.peers.len())
+                    .filter(|&peer| peer != self.me)
+                    .filter_map(core_of),
+            );
+            own = cores::current_core();
+        }
+        if core_of(self.me) != Some(own) {
+            self.presence.core.0.store(own + 1, Relaxed);
+        }
+    }
+}
