@@ -1,0 +1,202 @@
+//! Shared memory, fences and doorbells that `loom` can watch.
+
+use std::os::fd::RawFd;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::SeqCst;
+
+use loom::cell::UnsafeCell;
+use loom::sync::atomic::{AtomicU32, fence};
+use loom::sync::{Condvar, Mutex};
+
+use super::Board;
+use super::presence::Presence;
+use super::ring::{Control, Piece};
+use crate::transport::Header;
+
+/// A ring this short fills and wraps within three frames.
+const LINES: usize = 4;
+const INLINE_LIMIT: usize = 64;
+const CHUNK_BYTES: usize = 256;
+
+#[derive(Default)]
+struct Line {
+    stamp: AtomicU32,
+    record: UnsafeCell<Option<(Header, Piece, Vec<u8>)>>,
+}
+
+#[derive(Default)]
+struct Ring {
+    control: Control,
+    lines: [Line; LINES],
+}
+
+#[derive(Clone, Copy)]
+pub struct Lines {
+    ring: &'static Ring,
+    pub count: u64,
+}
+
+impl Lines {
+    pub fn control(self) -> &'static Control {
+        &self.ring.control
+    }
+
+    fn line(self, position: u64) -> &'static Line {
+        &self.ring.lines[position as usize % LINES]
+    }
+
+    pub fn stamp(self, position: u64) -> &'static AtomicU32 {
+        &self.line(position).stamp
+    }
+
+    pub fn prefetch(self, _: u64) {}
+
+    /// # Safety
+    /// As for the real one, but `loom` checks it.
+    pub unsafe fn write(
+        self,
+        position: u64,
+        header: &Header,
+        piece: Piece,
+        fill: impl FnOnce(&mut [u8]),
+    ) {
+        let mut bytes = vec![0; piece.inline_length()];
+        fill(&mut bytes);
+        for line in position..position + piece.lines() {
+            let record = (line == position).then(|| (*header, piece, bytes.clone()));
+            // SAFETY: `loom` stops the test if the reader could be here.
+            self.line(line)
+                .record
+                .with_mut(|place| unsafe { *place = record });
+        }
+    }
+
+    /// # Safety
+    /// As for [`Lines::write`].
+    pub unsafe fn read<'r>(self, position: u64) -> (&'r Header, Piece, &'r [u8]) {
+        // SAFETY: `loom` stops the test if the writer could be here.
+        let look = |line| self.line(line).record.with(|place| unsafe { &*place });
+        let (header, piece, bytes) = look(position).as_ref().expect("a record starts here");
+        assert!((position + 1..position + piece.lines()).all(|line| look(line).is_none()));
+        (header, *piece, bytes)
+    }
+}
+
+/// What one rank owns.
+struct Share {
+    presence: Presence,
+    /// From each rank.
+    rings: Vec<Ring>,
+    chunk: UnsafeCell<[u8; CHUNK_BYTES]>,
+    is_ringing: Mutex<bool>,
+    bell: Condvar,
+}
+
+#[derive(Clone, Copy)]
+pub struct Memory(&'static [Share]);
+
+impl Memory {
+    pub fn new(ranks: usize) -> Self {
+        let share = |_| Share {
+            presence: Presence::default(),
+            rings: (0..ranks).map(|_| Ring::default()).collect(),
+            chunk: UnsafeCell::new([0; CHUNK_BYTES]),
+            is_ringing: Mutex::new(false),
+            bell: Condvar::new(),
+        };
+        Self(Vec::leak((0..ranks).map(share).collect()))
+    }
+
+    pub fn segment(self, me: usize) -> Segment {
+        Segment { shares: self.0, me }
+    }
+
+    pub fn doorbell(self, me: usize) -> Doorbell {
+        Doorbell { shares: self.0, me }
+    }
+}
+
+pub struct Segment {
+    shares: &'static [Share],
+    me: usize,
+}
+
+impl Segment {
+    pub fn inline_limit(&self) -> usize {
+        INLINE_LIMIT
+    }
+
+    pub fn presence(&self, rank: usize) -> &'static Presence {
+        &self.shares[rank].presence
+    }
+
+    pub fn ring(&self, from: usize, to: usize) -> Lines {
+        Lines {
+            ring: &self.shares[to].rings[from],
+            count: LINES as u64,
+        }
+    }
+
+    pub fn chunk(&self, owner: usize, chunk: u16, length: usize) -> NonNull<u8> {
+        assert!(chunk == 0 && length <= CHUNK_BYTES);
+        let cell = &self.shares[owner].chunk;
+        // The caller uses the bytes before its next atomic step, so it counts as using them now.
+        let start = match owner == self.me {
+            true => cell.with_mut(|bytes| bytes),
+            false => cell.with(|bytes| bytes.cast_mut()),
+        };
+        NonNull::new(start).unwrap().cast()
+    }
+
+    pub fn board(&self, _owner: usize, _number: usize) -> Board {
+        unreachable!("the model has no collectives")
+    }
+}
+
+/// Both are full fences here, which is what the pair amounts to.
+#[derive(Clone, Copy, Default)]
+pub struct Fences;
+
+impl Fences {
+    pub fn new() -> Self {
+        Self
+    }
+
+    pub fn light(self) {
+        fence(SeqCst);
+    }
+
+    pub fn heavy(self) {
+        fence(SeqCst);
+    }
+}
+
+pub struct Doorbell {
+    shares: &'static [Share],
+    me: usize,
+}
+
+impl Doorbell {
+    pub fn descriptor(&self) -> RawFd {
+        self.me as RawFd
+    }
+
+    pub fn ring(&self, rank: usize) {
+        *self.shares[rank].is_ringing.lock().unwrap() = true;
+        self.shares[rank].bell.notify_one();
+    }
+
+    pub fn silence(&self) {
+        *self.shares[self.me].is_ringing.lock().unwrap() = false;
+    }
+
+    pub fn wait(&self) {
+        let Share {
+            is_ringing, bell, ..
+        } = &self.shares[self.me];
+        let mut is_ringing = is_ringing.lock().unwrap();
+        while !*is_ringing {
+            is_ringing = bell.wait(is_ringing).unwrap();
+        }
+    }
+}
