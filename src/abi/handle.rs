@@ -169,19 +169,17 @@ macro_rules! assert_same_order {
             assert!($handle::NAMES.len() == $objects::ALL.len());
             let mut index = 0;
             while index < $objects::ALL.len() {
-                let listed = $handle::NAMES[index].as_bytes();
-                assert!(same_bytes(listed, $objects::ALL[index].name().as_bytes()));
+                let mut listed = $handle::NAMES[index].as_bytes();
+                let mut own = $objects::ALL[index].name().as_bytes();
+                while let ([a, more_listed @ ..], [b, more_own @ ..]) = (listed, own) {
+                    assert!(*a == *b);
+                    (listed, own) = (more_listed, more_own);
+                }
+                assert!(listed.is_empty() && own.is_empty());
                 index += 1;
             }
         };
     };
-}
-
-const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
-    match (left, right) {
-        ([a, left @ ..], [b, right @ ..]) => *a == *b && same_bytes(left, right),
-        _ => left.is_empty() && right.is_empty(),
-    }
 }
 
 assert_same_order!(MPI_Datatype, Predefined);
