@@ -1,7 +1,7 @@
 //! Joining a job: who am I, who else is there, and a place to leave addresses for each other.
 //!
 //! Every launcher offers the same three things under different names: put, barrier and get.
-//! [`Store`] is that, with one implementation each for PMI-1, PMIx and no launcher at all.
+//! `Store` is that, with one implementation each for PMI-1, PMIx and no launcher at all.
 //! Joining takes two barriers, traffic linear in the number of ranks, and no name lookup.
 
 mod detect;

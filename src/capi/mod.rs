@@ -1,7 +1,7 @@
 //! The C entry points: each decodes its arguments, calls down, and encodes the result.
 //!
 //! `exports` is generated from `src/api/functions.txt`. For each function it wraps the pointers in
-//! the types of [`args`] and runs the entry point of the same name inside [`call`], which raises
+//! the types of [`args`] and runs the entry point of the same name inside [`call()`], which raises
 //! any error. So the entry points are safe Rust, and `MPI_Send` also serves `MPI_Send_c`.
 
 // The names and argument lists are the standard's.

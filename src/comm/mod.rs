@@ -75,7 +75,7 @@ fn derive(parent: &Comm, id: CommId, group: Rc<Group>, remote: Option<Rc<Group>>
     comm
 }
 
-/// [`derive`], unless this rank is not a member or the remote group is empty.
+/// [`derive()`], unless this rank is not a member or the remote group is empty.
 fn derive_for_member(
     parent: &Comm,
     id: CommId,

@@ -1,7 +1,7 @@
 //! Shared memory between the ranks of one host.
 //!
-//! Each ordered pair has a [ring] of records. A short frame is one record. A long one streams as
-//! many, each naming a chunk of the sender's [pool], so that the sender fills one chunk while the
+//! Each ordered pair has a ring of records. A short frame is one record. A long one streams as
+//! many, each naming a chunk of the sender's pool, so that the sender fills one chunk while the
 //! receiver empties another. Peers are named here by their number on the host.
 
 mod board;
