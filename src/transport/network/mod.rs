@@ -6,6 +6,7 @@
 //! over TCP, and moves to RDMA before its first frame if it can.
 
 mod adapters;
+mod burst;
 mod channel;
 mod link;
 mod meetings;
@@ -21,7 +22,7 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::event::epoll::EventFlags;
 
@@ -34,13 +35,12 @@ use crate::control;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::sys::{self, poller::Poller};
+use burst::Bursts;
 use channel::COPY_LIMIT;
 use service::Service;
 use shared::Shared;
 use wire::{Decoder, HEADER_LEN};
 
-/// A send that follows another this closely, with no wait between, is part of a burst.
-const BURST_GAP: Duration = Duration::from_micros(20);
 /// A burst is written once it is this long, so that the peer can start on it.
 const BATCH_LIMIT: usize = 32 << 10;
 /// So many sockets are simply read in turn, which spares each message a call of `epoll`.
@@ -150,8 +150,7 @@ struct Peer {
     queue: VecDeque<Outgoing>,
     /// The bytes that the channel has taken of the first queued frame.
     taken: usize,
-    /// When the last send that might be followed by more ended, and the count of polls then.
-    last_send: Option<(Instant, u64)>,
+    bursts: Bursts,
     decoder: Decoder,
     fetches: VecDeque<adapters::Fetch>,
 }
@@ -313,26 +312,26 @@ impl Network for Channels {
             return false;
         }
 
-        let may_batch = urgency == Urgency::MayBatch && length <= COPY_LIMIT;
-        let follows =
-            |(ended, polls): (Instant, u64)| polls == self.polls && ended.elapsed() < BURST_GAP;
-        let hold = may_batch && self.peers[to].last_send.is_some_and(follows);
+        let bursts = &mut self.peers[to].bursts;
+        let hold = bursts.should_hold(urgency, Instant::now(), self.polls) && length <= COPY_LIMIT;
         let written = self.write(to, header, payload, hold);
         let (taken, unwritten) =
             written.unwrap_or_else(|cause| link::fail(&self.shared.job, to, &cause));
 
         let peer = &mut self.peers[to];
-        peer.last_send = may_batch.then(|| (Instant::now(), self.polls));
+        peer.bursts.note_end_of_send(Instant::now(), self.polls);
+        // Waiting for a nonblocking send is what ends its burst.
+        let is_batched = hold && urgency == Urgency::MayBatch;
         if (taken < length || unwritten > 0) && !std::mem::replace(&mut peer.busy, true) {
             self.busy.push(to);
         }
         if taken < length {
             peer.taken = taken;
             peer.queue.push_back(frame());
-        } else if hold {
+        } else if is_batched {
             self.batched.extend(ticket);
         }
-        taken == length && !hold
+        taken == length && !is_batched
     }
 
     fn lend(&mut self, to: WorldRank, data: &Buffer) -> Option<(Buffer, Key)> {

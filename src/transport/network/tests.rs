@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Barrier;
+use std::time::Duration;
 
 use super::*;
 use crate::bootstrap::testing;
