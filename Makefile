@@ -90,7 +90,7 @@ SYSTEM_TESTS = $(CARGO) test --no-default-features --test system
 
 # docs/testing.md describes the levels, and how to run a part.
 test: all
-	$(CARGO) test --lib
+	$(CARGO) test --lib --test model
 	$(SYSTEM_TESTS) -- --skip rdma::
 
 # The virtual machines want the cores to themselves.

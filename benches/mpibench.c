@@ -108,9 +108,9 @@ static double flood_mib(long messages)
     return over_ranks(usage.ru_maxrss / 1024.0, MPI_SUM);
 }
 
-/* The largest share of memory that a rank holds after an all-to-all of this many bytes a pair.
- * A shared page is divided among its users. */
-static double share_mib(long bytes)
+/* The largest or the sum of the ranks' shares of memory after an all-to-all of this many bytes a
+ * pair. A shared page is divided among its users. */
+static double share_mib(long bytes, MPI_Op op)
 {
     char *out = touched(size * bytes), *in = touched(size * bytes), line[256];
     MPI_Alltoall(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, WORLD);
@@ -124,7 +124,7 @@ static double share_mib(long bytes)
     fclose(maps);
     free(out);
     free(in);
-    return over_ranks(kib / 1024, MPI_MAX);
+    return over_ranks(kib / 1024, op);
 }
 
 static double measure(const char *name, long case_size, double seconds)
@@ -135,7 +135,9 @@ static double measure(const char *name, long case_size, double seconds)
     if (strcmp(name, "flood") == 0)
         return flood_mib(case_size);
     if (strcmp(name, "share") == 0)
-        return share_mib(case_size);
+        return share_mib(case_size, MPI_MAX);
+    if (strcmp(name, "total") == 0)
+        return share_mib(case_size, MPI_SUM);
     const struct bench_case *c = cases;
     while (c->name && strcmp(c->name, name) != 0)
         c++;

@@ -74,6 +74,7 @@ pub fn growth(ours: &Contender) -> Result<(), String> {
         rows.push(vec![
             ranks.to_string(),
             figure(median(&starts).expect("three runs")),
+            figure(one_case(ours, ranks, "1", "total:8")?),
             figure(one_case(ours, ranks, "1", "share:8")?),
             // Long batches, so that the idle ranks are asleep for nearly all of each.
             figure(one_case(ours, ranks, "2", "pingpong:8")?),
@@ -82,6 +83,7 @@ pub fn growth(ours: &Contender) -> Result<(), String> {
     let header = [
         "ranks",
         "start and end, ms",
+        "memory in all, MiB",
         "largest share, MiB",
         "8 B between two, us",
     ];

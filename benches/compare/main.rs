@@ -3,9 +3,11 @@
 //! Copy speed drifts from minute to minute, so the libraries take turns in every round and only
 //! medians over the rounds are compared. `docs/benchmark.md` describes the cases and the filters.
 
+mod applications;
 mod contender;
 mod footprint;
 mod plan;
+mod plot;
 mod race;
 mod report;
 #[path = "../../tests/system/support/mod.rs"]
@@ -48,6 +50,9 @@ fn run(filter: &Filter) -> Result<(), String> {
     }
     if filter.names("growth") {
         footprint::growth(&ours)?;
+    }
+    if filter.names("apps") {
+        applications::against_peers(filter.rounds);
     }
     report::print_summary(&tables);
     report::save(&tables)

@@ -24,8 +24,8 @@ const CASES: &[(&str, &str, &[u64])] = &[
     ("launch", "launch", &[0]),
 ];
 
-/// What is measured on shimpi alone.
-const OTHER_PARTS: &[&str] = &["abis", "resources", "growth"];
+/// The parts that are not a [`Setting`].
+const OTHER_PARTS: &[&str] = &["abis", "resources", "growth", "apps"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Setting {

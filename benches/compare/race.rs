@@ -163,10 +163,10 @@ fn take_turn(
 }
 
 /// Keeps this thread, and so the commands that it starts, on two cores until dropped.
-struct TwoCores(CpuSet);
+pub struct TwoCores(CpuSet);
 
 impl TwoCores {
-    fn confine() -> Self {
+    pub fn confine() -> Self {
         let all = sched_getaffinity(None).expect("our own affinity");
         let mut two = CpuSet::new();
         (0..CpuSet::MAX_CPU)

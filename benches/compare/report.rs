@@ -1,11 +1,10 @@
-//! Prints the results as Markdown tables, and saves them as CSV for plotting.
+//! Prints the results as Markdown tables, and saves them as CSV and as a plot.
 
 use std::fs;
 
+use crate::plot;
 use crate::race::{Row, Table};
 use crate::support::repository;
-
-const CSV_PATH: &str = "target/bench.csv";
 
 /// Three significant digits.
 pub fn figure(value: f64) -> String {
@@ -13,7 +12,7 @@ pub fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-fn cell(value: Option<f64>) -> String {
+pub fn cell(value: Option<f64>) -> String {
     value.map_or("-".into(), figure)
 }
 
@@ -53,7 +52,7 @@ pub fn print_table(table: &Table) {
     );
 }
 
-fn geometric_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub fn geometric_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let logs: Vec<_> = values.map(f64::ln).collect();
     (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
 }
@@ -121,5 +120,8 @@ pub fn save(tables: &[Table]) -> Result<(), String> {
             }
         }
     }
-    fs::write(repository(CSV_PATH), csv).map_err(|error| format!("{CSV_PATH}: {error}"))
+    let write =
+        |path, text| fs::write(repository(path), text).map_err(|error| format!("{path}: {error}"));
+    write("target/bench.csv", csv)?;
+    write("target/bench.svg", plot::svg(tables))
 }

@@ -5,7 +5,8 @@ use crate::support::{Mpi, Scratch, mpirun};
 #[test]
 fn every_case_checks_out() {
     let cases = "pingpong:8 stream:1024 reply:65536 halo:1024 allreduce:65536 bcast:1024 \
-        alltoall:8 barrier:0 column:1024 reverse:100 posted:100 put:8 write:8192 flood:100 share:8";
+        alltoall:8 barrier:0 column:1024 reverse:100 posted:100 put:8 write:8192 flood:100 share:8 \
+        total:8";
     let scratch = Scratch::create();
     let job = mpirun(3)
         .arg(Mpi::shimpi().compile("benches/mpibench.c"))
