@@ -46,6 +46,8 @@ impl Access {
     }
 
     fn future(self, mpi: &Mpi) -> Result<impl Future<Output = Result<Status>> + use<>> {
+        // An independent access never waits, but other ranks may be waiting for this one.
+        mpi.engine().progress();
         let file = mpi.file(self.fh)?;
         Ok(async move {
             let access = file.access(self.direction, self.position, self.company, self.data);

@@ -111,6 +111,22 @@ fn valgrind_reports_nothing() {
         .assert_says_times("ERROR SUMMARY: 0 errors", 2);
 }
 
+/// Valgrind gives a program other facts about its process than the kernel does.
+#[test]
+fn windows_and_files_work_under_valgrind() {
+    require!(Level::Ci.reached());
+    let valgrind = require!(tool("valgrind"));
+    let scratch = Scratch::create();
+    mpirun(2)
+        .dir(scratch.path())
+        .arg(valgrind)
+        .arg("--error-exitcode=9")
+        .arg(Mpi::shimpi().compile("c_tests/file_objects.c"))
+        .run()
+        .assert_success()
+        .assert_says("passed on 2 ranks");
+}
+
 #[test]
 fn ranks_run_under_gdb() {
     require!(Level::Ci.reached());
