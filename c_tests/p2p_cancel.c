@@ -96,6 +96,21 @@ static void unmatched_synchronous_send(int bytes)
     free(out);
 }
 
+/* Nobody else need answer, so the first look tells the outcome. */
+static void send_to_self_is_cancelled_at_once(void)
+{
+    MPI_Request request;
+    MPI_Status status;
+    int flag;
+    MPI_Issend(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_SELF, &request);
+    MPI_Probe(0, 1, MPI_COMM_SELF, &status);
+    MPI_Cancel(&request);
+    MPI_Test(&request, &flag, &status);
+    CHECK(flag);
+    MPI_Test_cancelled(&status, &flag);
+    CHECK(flag);
+}
+
 int main(int argc, char **argv)
 {
     test_begin(&argc, &argv);
@@ -109,5 +124,7 @@ int main(int argc, char **argv)
         if (on_shimpi())
             unmatched_synchronous_send(lengths[i]);
     }
+    if (on_shimpi())
+        send_to_self_is_cancelled_at_once();
     return test_end();
 }

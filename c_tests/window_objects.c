@@ -117,6 +117,20 @@ static void shared(MPI_Comm host)
     MPI_Win_free(&win);
 }
 
+/* MPI_PROC_NULL names the same rank everywhere, whether or not its memory can be addressed. */
+static void query_of_private_memory(void)
+{
+    char *own = test_alloc(rank + 1), *first;
+    MPI_Aint bytes;
+    int unit;
+    MPI_Win win;
+    MPI_Win_create(own, rank + 1, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
+    CHECK_EQ(bytes, rank == 0);
+    MPI_Win_free(&win);
+    free(own);
+}
+
 /* Two regions, of which one is replaced while the window lives. */
 static void dynamic(void)
 {
@@ -175,5 +189,7 @@ int main(int argc, char **argv)
     large_counts(host);
 #endif
     MPI_Comm_free(&host);
+    if (on_shimpi())
+        query_of_private_memory();
     return test_end();
 }

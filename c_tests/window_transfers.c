@@ -70,6 +70,15 @@ static void everyone_accumulates(const Window *w)
         CHECK(w->cells[4 + i] == size * i + size * (size - 1) / 2 - 1);
 }
 
+/* The standard has no arithmetic on bytes, but mpi4py asks for it. */
+static void bytes_add_up(const Window *w)
+{
+    MPI_Win_fence(0, w->win);
+    MPI_Accumulate("\1\2\3\4", 4, MPI_BYTE, right, cell(w, right, 0), 4, MPI_BYTE, MPI_SUM, w->win);
+    MPI_Win_fence(0, w->win);
+    CHECK(memcmp(w->cells, "\0\1\2\3", 4) == 0);
+}
+
 /* Accumulates from one origin take effect in order, whatever their sizes. */
 static void accumulates_keep_order(const Window *w)
 {
@@ -116,6 +125,8 @@ int main(int argc, char **argv)
     on_each_flavour(strided);
     on_each_flavour(everyone_accumulates);
     on_each_flavour(accumulates_keep_order);
+    if (on_shimpi())
+        on_each_flavour(bytes_add_up);
 #if MPI_VERSION >= 4
     on_each_flavour(large_counts);
 #endif

@@ -242,8 +242,7 @@ pub fn MPI_Win_shared_query<C: Count>(
             window.label()
         ));
     }
-    let first_with_memory =
-        || (0..window.comm.size()).find(|&rank| !window.part(rank).memory.is_empty());
+    let first_with_memory = || (0..window.comm.size()).find(|&rank| window.part(rank).bytes > 0);
     let part = window.part(window.target(rank)?.or_else(first_with_memory).unwrap_or(0));
     size.set(part.memory.len() as MPI_Aint)?;
     disp_unit.set(C::or_undefined(Some(part.displacement_unit)))?;

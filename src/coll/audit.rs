@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use super::boards::Diverged;
 use super::hosts::Spread;
 use super::log::{self, Log};
-use super::signature::{Kind, Side, Signature, disagreement};
+use super::signature::{Form, Kind, Side, Signature, disagreement};
 use super::state::State;
 use super::{Collective, SEQUENCE_MASK, UNNUMBERED_TAG};
 use crate::datatype::PredefinedOp;
@@ -77,7 +77,8 @@ pub(super) fn check_unreceived(comm: &Comm, is_done: bool) -> Result<()> {
     let Some(message) = engine.probe(&pattern).filter(numbered) else {
         return Ok(());
     };
-    let log = State::of(comm).map(|state| state.log());
+    let form = Signature(message.note).form();
+    let log = State::of(comm).map(|state| state.order_of(form).1);
     let calls = log.map_or(0, Log::calls);
     let age = calls.wrapping_sub(message.tag) & SEQUENCE_MASK;
     let own = log.and_then(|log| log.get(calls.wrapping_sub(age)));
@@ -129,23 +130,26 @@ pub fn retire(comm: &Comm) -> Result<()> {
 pub async fn finalize(world: &Rc<Comm>, comms: &[Rc<Comm>]) -> Result<()> {
     // Ranks may have made different numbers of calls, so this one takes no number.
     let call = Collective::unnumbered(world, Kind::Finalize.into());
-    let state = &call.state;
-    let digest = i64::from(state.digest.get());
-    let extremes = call.allreduce_values([digest, -digest], PredefinedOp::Max);
-    let [greatest, negated_least] = extremes.await?;
-    if greatest != -negated_least {
-        return Err(compare_all_logs(&call, digest).await?);
+    let orders = [Form::Blocking, Form::Nonblocking].map(|form| call.state.order_of(form));
+    let [a, b] = orders.map(|(digest, _)| i64::from(digest.get()));
+    let extremes = call
+        .allreduce_values([a, -a, b, -b], PredefinedOp::Max)
+        .await?;
+    for ((digest, log), extremes) in orders.into_iter().zip(extremes.chunks(2)) {
+        if extremes[0] != -extremes[1] {
+            return Err(compare_all_logs(&call, digest.get().into(), log).await?);
+        }
     }
     comms.iter().try_for_each(|comm| retire(comm))?;
     check_leftovers(&world.engine)
 }
 
 /// Compares rank 0's log with that of the first rank whose digest is different.
-async fn compare_all_logs(call: &Collective, digest: i64) -> Result<Error> {
+async fn compare_all_logs(call: &Collective, digest: i64, log: Log<'_>) -> Result<Error> {
     let digests = call.allgather_values([digest]).await?;
     let dissenter = digests.iter().position(|other| *other != digests[0]);
     let ranks = [0, dissenter.unwrap_or(0)];
-    let own = call.state.log().words().map(u64::to_ne_bytes);
+    let own = log.words().map(u64::to_ne_bytes);
     let mut logs = Vec::new();
     for rank in ranks {
         let bytes = call.bcast_bytes(own.concat(), rank).await?;

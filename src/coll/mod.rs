@@ -47,7 +47,8 @@ use team::Team;
 
 /// A tag is the low bits of a sequence number, and a bit for each kind of call that may outlast
 /// them.
-const SEQUENCE_MASK: u32 = (1 << 29) - 1;
+const SEQUENCE_MASK: u32 = (1 << 28) - 1;
+const NONBLOCKING_TAG: u32 = 1 << 28;
 const PERSISTENT_TAG: u32 = 1 << 29;
 const UNNUMBERED_TAG: u32 = 1 << 30;
 
@@ -75,7 +76,8 @@ impl Collective {
         call.sequence = call.state.record(call.signature);
         call.tag = match call.signature.form() {
             Form::Persistent => call.sequence & SEQUENCE_MASK | PERSISTENT_TAG,
-            _ => call.sequence & SEQUENCE_MASK,
+            Form::Nonblocking => call.sequence & SEQUENCE_MASK | NONBLOCKING_TAG,
+            Form::Blocking => call.sequence & SEQUENCE_MASK,
         };
         call
     }

@@ -207,9 +207,13 @@ pub(super) fn disagreement(comm: &str, sequence: u32, mut sides: [Side; 2]) -> E
         None => format!("rank {world_rank} never made this call"),
     });
     let number = sequence.wrapping_add(1);
+    let order = match sides.iter().find_map(|side| side.call).map(Signature::form) {
+        Some(Form::Nonblocking) => "nonblocking ",
+        _ => "",
+    };
     error!(
         NotSame,
-        "ranks disagree on collective call number {number} on {comm}\n  {first}\n  {second}\n  hint: {advice}"
+        "ranks disagree on {order}collective call number {number} on {comm}\n  {first}\n  {second}\n  hint: {advice}"
     )
 }
 

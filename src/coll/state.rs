@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use super::boards::{self, Boards};
 use super::hosts::Spread;
 use super::log::{self, Log};
-use super::signature::Signature;
+use super::signature::{Form, Signature};
 use super::team::Team;
 use super::{Blocks, algorithms};
 use crate::datatype::Buffer;
@@ -28,6 +28,10 @@ pub struct State {
     pub digest: Cell<u32>,
     /// The log, until it moves to a board.
     private_log: [AtomicU64; log::WORDS],
+    /// Nonblocking calls have an order of their own. The standard has one for all, but programs
+    /// rely on the other MPIs, which let them cross blocking calls.
+    nonblocking_digest: Cell<u32>,
+    nonblocking_log: [AtomicU64; log::WORDS],
 }
 
 impl State {
@@ -55,6 +59,8 @@ impl State {
             calls_until_request: Cell::new(0),
             digest: Cell::new(0),
             private_log: [const { AtomicU64::new(0) }; log::WORDS],
+            nonblocking_digest: Cell::new(0),
+            nonblocking_log: [const { AtomicU64::new(0) }; log::WORDS],
         }
     }
 
@@ -65,14 +71,23 @@ impl State {
             .map_or(Log(&self.private_log), Boards::own_log)
     }
 
+    /// The digest and the log of the calls that share an order with those in this `form`.
+    #[inline]
+    pub fn order_of(&self, form: Form) -> (&Cell<u32>, Log<'_>) {
+        match form {
+            Form::Nonblocking => (&self.nonblocking_digest, Log(&self.nonblocking_log)),
+            Form::Blocking | Form::Persistent => (&self.digest, self.log()),
+        }
+    }
+
     /// Returns the call's sequence number.
     #[inline]
     pub fn record(&self, signature: Signature) -> u32 {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
         let mix = |word: u64| word.wrapping_mul(GOLDEN_RATIO) >> 32;
-        let digest = mix(u64::from(self.digest.get()) << 32 | mix(signature.0));
-        self.digest.set(digest as u32);
-        self.log().push(signature)
+        let (digest, log) = self.order_of(signature.form());
+        digest.set(mix(u64::from(digest.get()) << 32 | mix(signature.0)) as u32);
+        log.push(signature)
     }
 
     /// Counts a call that lacked boards, and says whether it should ask for them. All ranks of a

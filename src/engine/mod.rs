@@ -244,6 +244,15 @@ impl Engine {
         let core = &mut *self.core.borrow_mut();
         core.protocol.cancel(operation);
         core.flush_outbox();
+        // Programs expect a send to this rank to be settled at once, as nobody else need answer.
+        if let Some(&mut State::Offered { to, .. }) = core.protocol.operations.state(operation)
+            && to == self.rank
+        {
+            for _request_then_reply in 0..2 {
+                core.links.poll(&mut core.protocol);
+                core.flush_outbox();
+            }
+        }
     }
 
     /// Leaves the job. `barrier` must end only when every rank has come this far.

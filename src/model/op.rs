@@ -5,7 +5,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::datatype::{Array, Buffer, Datatype, Kernel, PredefinedOp};
+use crate::datatype::{Array, Buffer, Datatype, Kernel, Predefined, PredefinedOp};
 use crate::error::{Error, Result};
 
 /// A user's function gets about this much data a call, which bounds the memory that staging takes.
@@ -91,6 +91,11 @@ impl Op {
         let method = match op {
             PredefinedOp::Replace => Method::KeepLeft,
             PredefinedOp::NoOp => Method::KeepRight,
+            // Programs count on the other MPIs, which take bytes for small numbers here.
+            _ if basic == Predefined::Byte => {
+                let kernel = op.kernel(Predefined::UnsignedChar);
+                Method::Kernel(kernel.ok_or_else(|| misapplied(op, datatype))?)
+            }
             _ => Method::Kernel(kernel(op, datatype)?),
         };
         Ok(Reduction {

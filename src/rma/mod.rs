@@ -76,6 +76,7 @@ enum Route {
 
 /// A rank's part of a window, as this process sees it.
 pub struct Part {
+    pub bytes: usize,
     /// Empty if this process cannot address it.
     pub memory: Buffer,
     pub displacement_unit: usize,
@@ -92,6 +93,7 @@ impl Window {
             _ => None,
         };
         Part {
+            bytes: target.bytes,
             memory: memory.unwrap_or_default(),
             displacement_unit: target.displacement_unit,
         }

@@ -1,7 +1,7 @@
 //! Ranks that disagree are told so with both sides' calls, over boards and over messages.
 
 use super::{Rank, Sharing, simulate};
-use crate::coll::{Kind, Signature, finalize};
+use crate::coll::{Form, Kind, Signature, finalize};
 use crate::datatype::Buffer;
 use crate::engine::simulation::Simulation;
 use crate::engine::until;
@@ -115,5 +115,24 @@ fn on_whether_there_is_a_call() {
     assert_told(lines, async |rank| match rank.world.rank() {
         0 => bcast(rank, 4, 0).await,
         _ => Ok(()),
+    });
+}
+
+#[test]
+fn on_the_root_of_a_nonblocking_call() {
+    let lines = [
+        "nonblocking collective call number 1 ",
+        "rank 0 called MPI_Ibcast of 4 bytes with root 0\n",
+        "rank 1 called MPI_Ibcast of 4 bytes with root 1\n",
+    ];
+    assert_told(lines, async |rank| {
+        let (root, ibcast) = (rank.world.rank(), Signature::from(Kind::Bcast));
+        let call = rank.begin(
+            ibcast
+                .in_form(Form::Nonblocking)
+                .with_bytes(4)
+                .with_root(root),
+        );
+        call.bcast(&Buffer::from_vec(vec![0; 4]), root).await
     });
 }
