@@ -134,3 +134,15 @@ fn the_wheel_of_mpi4py_finds_us() {
         run.run().assert_success().assert_says("6 from shimpi");
     }
 }
+
+#[test]
+fn the_tests_of_mpi4py_pass() {
+    require!(Level::Ci.reached());
+    require!(crate::support::mpi4py_python());
+    let script = Run::new(repository("scripts/test-mpi4py"));
+    let run = match Level::current() {
+        Level::Full => script.timeout(3600),
+        _ => script.env("TESTS", "sample").arg("3").timeout(600),
+    };
+    run.run().assert_success().assert_says("shimpi, 3 ranks: ");
+}
