@@ -122,6 +122,12 @@ fn on_shimpi(compiler: &Mpi, transport: Transport) {
             }
         };
         for ranks in test.rank_counts(turn, samples) {
+            // One rank would use only one host, so its turn goes to two on each.
+            let ranks = if ranks == 1 && lab.is_some() {
+                4
+            } else {
+                ranks
+            };
             let scratch = Scratch::create();
             let mut job = mpirun(ranks).dir(scratch.path());
             if transport == Transport::Tcp {

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::epoll::EventFlags;
 
@@ -17,8 +17,9 @@ use crate::control::{self, Report};
 use crate::sys::poller::Poller;
 use crate::transport::rdma::{self, Verdict};
 
-/// How often to look for the outcome of a probe, which stirs no socket.
-const PROBE_TICK: Duration = Duration::from_millis(1);
+/// The outcome of a probe stirs no socket, so it is looked for: less often the longer it takes.
+const FASTEST_TICK: Duration = Duration::from_millis(1);
+const SLOWEST_TICK: Duration = Duration::from_millis(100);
 
 /// A TCP connection in words, for `--explain`.
 pub struct Route {
@@ -37,6 +38,7 @@ pub struct Meetings {
     poller: Poller,
     /// By peer.
     open: HashMap<usize, Meeting>,
+    last_stir: Instant,
     has_advised: bool,
 }
 
@@ -47,6 +49,7 @@ impl Meetings {
             may_use_tcp,
             poller: Poller::new()?,
             open: HashMap::new(),
+            last_stir: Instant::now(),
             has_advised: false,
         })
     }
@@ -69,7 +72,8 @@ impl Meetings {
 
     /// How soon [`run`](Self::run) is due even if no socket stirs.
     pub fn tick(&self) -> Option<Duration> {
-        (!self.open.is_empty() && self.shared.hardware.has_active_port()).then_some(PROBE_TICK)
+        let may_be_probing = !self.open.is_empty() && self.shared.hardware.has_active_port();
+        may_be_probing.then(|| (self.last_stir.elapsed() / 2).clamp(FASTEST_TICK, SLOWEST_TICK))
     }
 
     pub fn run(&mut self) {
@@ -79,6 +83,9 @@ impl Meetings {
             .into_iter()
             .map(|token| token as usize)
             .collect();
+        if !peers.is_empty() {
+            self.last_stir = Instant::now();
+        }
         if self.tick().is_some() {
             peers = self.open.keys().copied().collect();
         }

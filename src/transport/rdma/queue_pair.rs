@@ -11,9 +11,10 @@ use crate::wire;
 
 /// How many RDMA reads a queue pair has under way at once, in each direction.
 const READS_IN_FLIGHT: u8 = 4;
-/// A packet is sent again after 4 µs × 2^17, half a second, and the link is given up after 7 tries.
+/// A packet is sent again after 4 µs × 2^17, half a second.
 const ACK_TIMEOUT: u8 = 17;
-const RETRIES: u8 = 7;
+/// Then the link is given up. Soft-RoCE would take 7, the most that is allowed, to mean never.
+const RETRIES: u8 = 6;
 /// A peer with no receive buffer left is only busy. Code 7 tries for ever, and 12 every 0.64 ms.
 const RETRY_WHILE_BUSY: u8 = 7;
 const BUSY_PAUSE: u8 = 12;
