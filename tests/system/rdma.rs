@@ -22,6 +22,8 @@ const RELAY: &str = "printf '%s\\n' \"$0\" >next && mv next job; until [ -e stat
 const FALLBACK: &str = "mpirun: using TCP instead of RDMA: ";
 /// Takes away root's right to lock any amount of memory.
 const UNPRIVILEGED: &str = "setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock";
+/// Undoes what a case broke, even if it failed.
+const REPAIR: &str = "nft flush ruleset && ip link set eth0 up";
 
 struct Machines {
     _qemu: Running,
@@ -244,18 +246,13 @@ const DROP_ROCE: &str =
 
 fn ports_that_cannot_reach_each_other(vm: &Machines) {
     vm.run(DROP_ROCE).assert_success();
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        vm.falls_back("", "nothing gets from rxe0:1")
-    }));
-    vm.run("nft flush ruleset").assert_success();
-    outcome.unwrap();
+    vm.falls_back("", "nothing gets from rxe0:1");
 }
 
 fn a_path_that_dies_ends_the_job(vm: &Machines) {
     let job = vm.sabotaged(&format!(
         "SABOTAGE='{DROP_ROCE} && touch broken' $MPIRUN -H host0,host1 $PROGRAM break-busy"
     ));
-    vm.run("nft flush ruleset").assert_success();
     job.assert_says("rxe0:1 (GID 1, 10.78.0.2) on host1");
 }
 
@@ -263,7 +260,6 @@ fn a_port_that_dies_while_idle_ends_the_job(vm: &Machines) {
     let job = vm.sabotaged(
         "SABOTAGE='ip link set eth0 down && touch broken' SHIMPI_TRANSPORTS=rdma $MPIRUN -n 2 $PROGRAM break-idle",
     );
-    vm.run("ip link set eth0 up").assert_success();
     job.assert_says("rxe0:1").assert_says("has gone down");
 }
 
@@ -325,6 +321,7 @@ fn between_two_virtual_machines() {
         if catch_unwind(AssertUnwindSafe(|| case(&vm))).is_err() {
             failed.push(name);
         }
+        vm.run(REPAIR).assert_success();
         println!("{name}: {:.1?}", start.elapsed());
     }
     assert!(failed.is_empty(), "these failed: {failed:?}");
