@@ -81,13 +81,15 @@ mod x86 {
         let (first, rest) = from.split_at(head.len());
         let (middle, last) = rest.as_chunks::<{ size_of::<__m256i>() }>();
         head.copy_from_slice(first);
-        for (bytes, place) in middle.iter().zip(vectors) {
-            // SAFETY: the bytes are one vector long, and its place is aligned. The fence below
-            // ends the streaming stores before anything else can touch those places.
-            unsafe { _mm256_stream_si256(place, _mm256_loadu_si256(bytes.as_ptr().cast())) };
+        // SAFETY: each chunk is one vector long, and its place is aligned. The fence ends the
+        // streaming stores before anything else can touch those places.
+        unsafe {
+            for (bytes, place) in middle.iter().zip(vectors) {
+                _mm256_stream_si256(place, _mm256_loadu_si256(bytes.as_ptr().cast()));
+            }
+            _mm_sfence();
         }
         tail.copy_from_slice(last);
-        _mm_sfence();
     }
 }
 
