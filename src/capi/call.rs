@@ -77,7 +77,7 @@ impl Owner for () {}
 
 impl Owner for MPI_File {
     fn subject(self) -> Subject {
-        Subject::File(self)
+        Subject::File(abi::Handle::to_int(self))
     }
 
     fn scope(self, mpi: &Mpi) -> Option<Rc<ErrorScope>> {

@@ -7,7 +7,7 @@ use crate::abi::{self, MPI_Aint, MPI_Datatype, MPI_Op, MPI_Request, MPI_Win};
 use crate::datatype::{Buffer, Datatype};
 use crate::engine::Operation;
 use crate::error::Result;
-use crate::rma::{Access, Place, Window};
+use crate::rma::{Access, Place};
 
 /// The arguments that say where an access goes: rank, displacement, count, datatype and window.
 #[derive(Clone, Copy)]
@@ -19,35 +19,51 @@ type Data<C> = (Address, C, MPI_Datatype);
 /// `None` for the forms that have no request.
 type Request = Option<Out<MPI_Request>>;
 
-/// Tries the short way for a put or get, which is a call of `copy`. Says whether that did it.
+/// Makes a put or get at once if it is a plain copy: both sides have the same elements, with no
+/// gaps, and this rank can address both. Says whether it did.
 #[inline(always)]
-fn plainly(
+fn copy_plainly<const IS_GET: bool, C: Count>(
     mpi: &Mpi,
-    Target(rank, displacement, count, datatype, win): Target<impl Count>,
-    copy: impl FnOnce(&Window, Place) -> bool,
+    (buf, origin_count, origin_datatype): Data<C>,
+    Target(rank, displacement, count, datatype, win): Target<C>,
 ) -> Result<bool> {
+    let is_alike = origin_datatype == datatype && origin_count.widen() == count.widen();
+    if !is_alike || buf.pointer().is_null() || buf.is_in_place() {
+        return Ok(false);
+    }
+    let bytes = mpi.datatypes.with(
+        datatype,
+        #[inline(always)]
+        |datatype| datatype.plain_bytes(count.widen()),
+    )?;
+    let Some(bytes) = bytes else {
+        return Ok(false);
+    };
+    let (origin, len) = (
+        buf.pointer().cast::<u8>().wrapping_offset(bytes.start),
+        bytes.len(),
+    );
     mpi.windows.with(
         win,
         #[inline(always)]
         |window| {
-            mpi.datatypes.with(
-                datatype,
-                #[inline(always)]
-                |datatype| {
-                    let place = Place {
-                        rank: rank as usize,
-                        displacement,
-                        count: count.widen() as usize,
-                        datatype,
-                    };
-                    count.widen() >= 0 && datatype.is_committed() && copy(window, place)
-                },
-            )
+            let place = window.plain_place(rank as usize, displacement, bytes, IS_GET);
+            let Some((memory, offset)) = place else {
+                return false;
+            };
+            // SAFETY: the standard demands that the origin's buffer hold these bytes.
+            unsafe {
+                match IS_GET {
+                    true => memory.read_raw(offset, origin, len),
+                    false => memory.write_raw(offset, origin, len),
+                }
+            }
+            true
         },
-    )?
+    )
 }
 
-#[inline(never)]
+#[inline(always)]
 fn issue(
     mpi: &Mpi,
     Target(rank, displacement, count, datatype, win): Target<impl Count>,
@@ -82,7 +98,7 @@ fn issue(
     })
 }
 
-#[inline(always)]
+#[inline(never)]
 fn put<C: Count>(
     mpi: &Mpi,
     (buf, count, datatype): Data<C>,
@@ -90,13 +106,10 @@ fn put<C: Count>(
     request: Request,
 ) -> Result<()> {
     let origin = mpi.buffer(buf, count, datatype)?;
-    if request.is_none() && plainly(mpi, target, |window, at| window.put_plainly(at, &origin))? {
-        return Ok(());
-    }
     issue(mpi, target, request, |place| Access::put(place, origin))
 }
 
-#[inline(always)]
+#[inline(never)]
 fn get<C: Count>(
     mpi: &Mpi,
     (buf, count, datatype): Data<C>,
@@ -104,9 +117,6 @@ fn get<C: Count>(
     request: Request,
 ) -> Result<()> {
     let origin = mpi.buffer(buf, count, datatype)?;
-    if request.is_none() && plainly(mpi, target, |window, at| window.get_plainly(at, &origin))? {
-        return Ok(());
-    }
     issue(mpi, target, request, |place| Access::get(place, origin))
 }
 
@@ -147,6 +157,7 @@ fn accumulate<C: Count>(
     })
 }
 
+#[inline(always)]
 pub fn MPI_Put<C: Count>(
     mpi: &Mpi,
     origin_addr: Address,
@@ -160,6 +171,9 @@ pub fn MPI_Put<C: Count>(
 ) -> Result<()> {
     let origin = (origin_addr, origin_count, origin_datatype);
     let target = Target(target_rank, target_disp, target_count, target_datatype, win);
+    if copy_plainly::<false, C>(mpi, origin, target)? {
+        return Ok(());
+    }
     put(mpi, origin, target, None)
 }
 
@@ -180,6 +194,7 @@ pub fn MPI_Rput<C: Count>(
     put(mpi, origin, target, Some(request))
 }
 
+#[inline(always)]
 pub fn MPI_Get<C: Count>(
     mpi: &Mpi,
     origin_addr: Address,
@@ -193,6 +208,9 @@ pub fn MPI_Get<C: Count>(
 ) -> Result<()> {
     let origin = (origin_addr, origin_count, origin_datatype);
     let target = Target(target_rank, target_disp, target_count, target_datatype, win);
+    if copy_plainly::<true, C>(mpi, origin, target)? {
+        return Ok(());
+    }
     get(mpi, origin, target, None)
 }
 

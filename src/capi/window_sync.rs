@@ -8,7 +8,7 @@ use crate::abi::{
     MPI_MODE_NOCHECK, MPI_MODE_NOPRECEDE, MPI_MODE_NOPUT, MPI_MODE_NOSTORE, MPI_MODE_NOSUCCEED,
 };
 use crate::error::Result;
-use crate::rma::{LockKind, Window};
+use crate::rma::LockKind;
 
 const ASSERTIONS: [(c_int, &str); 5] = [
     (MPI_MODE_NOCHECK, "MPI_MODE_NOCHECK"),
@@ -112,18 +112,26 @@ pub fn MPI_Win_unlock_all(mpi: &Mpi, win: MPI_Win) -> Result<()> {
     mpi.engine().block_on(mpi.windows.get(win)?.unlock_all())
 }
 
+#[inline(always)]
 pub fn MPI_Win_flush(mpi: &Mpi, rank: c_int, win: MPI_Win) -> Result<()> {
-    let window = mpi.windows.get(win)?;
-    match window.target(rank)? {
-        Some(target) if !window.flush_directly(target)? => flush_served(mpi, &window, target),
-        _ => Ok(()),
+    if mpi.windows.with(
+        win,
+        #[inline(always)]
+        |window| window.flush_plainly(rank as usize),
+    )? {
+        mpi.engine().note_shortcut();
+        return Ok(());
     }
+    flush(mpi, rank, win)
 }
 
-/// Out of line, so that a direct flush needs no room for its future.
 #[inline(never)]
-fn flush_served(mpi: &Mpi, window: &Window, target: usize) -> Result<()> {
-    mpi.engine().block_on(window.flush(Some(target)))
+fn flush(mpi: &Mpi, rank: c_int, win: MPI_Win) -> Result<()> {
+    let window = mpi.windows.get(win)?;
+    match window.target(rank)? {
+        Some(target) => mpi.engine().block_on(window.flush(Some(target))),
+        None => Ok(()),
+    }
 }
 
 pub fn MPI_Win_flush_all(mpi: &Mpi, win: MPI_Win) -> Result<()> {

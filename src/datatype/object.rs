@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::buffer::Backing;
@@ -85,10 +86,15 @@ impl Datatype {
         self.tiling.is_none()
     }
 
-    /// The displacement of the first byte, if the type [is dense](Self::is_dense).
-    #[inline]
-    pub fn dense_start(&self) -> Option<isize> {
-        self.is_dense().then_some(self.map.layout().start)
+    /// The displacements of `count` elements, if they can be communicated and have no gaps.
+    #[inline(always)]
+    pub fn plain_bytes(&self, count: i64) -> Option<Range<isize>> {
+        let (start, len) = (
+            self.map.layout().start,
+            (self.size() as isize).checked_mul(count as isize)?,
+        );
+        let is_plain = count >= 0 && self.is_dense() && self.is_committed();
+        is_plain.then_some(start..start.checked_add(len)?)
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! Puts, gets and atomic operations, which are all one thing: send some data, fetch some, or both.
 
+use std::ops::Range;
+
 use super::channel::{Channel, Mark};
 use super::control::LockKind;
 use super::epoch::{Hold, Permit};
@@ -152,11 +154,17 @@ impl<'a> Access<'a> {
 }
 
 impl Window {
-    /// The bytes of `place`, if a put or get of `len` bytes there is allowed and is a plain copy.
-    /// Anything else, mistakes included, is for [`Window::issue`].
+    /// The memory and the offset in it, if this rank may now copy by itself the `bytes` from a
+    /// displacement on. Anything else, mistakes included, is for [`Window::issue`].
     #[inline(always)]
-    fn plain_bytes(&self, place: Place, len: usize) -> Option<Buffer> {
-        let target = self.targets.get(place.rank)?;
+    pub fn plain_place(
+        &self,
+        rank: usize,
+        displacement: isize,
+        bytes: Range<isize>,
+        is_read: bool,
+    ) -> Option<(&Buffer, usize)> {
+        let target = self.targets.get(rank)?;
         let Route::Direct(Exposed {
             memory: Memory::Fixed(memory),
             ..
@@ -164,28 +172,16 @@ impl Window {
         else {
             return None;
         };
-        let offset = place
-            .displacement
-            .checked_mul(target.displacement_unit as isize)?
-            .checked_add(place.datatype.dense_start()?)? as usize;
-        let fits = place.count.checked_mul(place.datatype.size()) == Some(len)
-            && offset <= memory.len().checked_sub(len)?;
-        (fits && self.epochs.try_access(place.rank).is_some()).then(|| memory.slice(offset, len))
-    }
-
-    /// Makes the put if it is a plain copy, and says whether it was.
-    #[inline(always)]
-    pub fn put_plainly(&self, place: Place, origin: &Buffer) -> bool {
-        let found = self.plain_bytes(place, origin.len());
-        found.map(|target| target.copy_from(origin)).is_some()
-    }
-
-    /// Makes the get if it is a plain copy, and says whether it was.
-    #[inline(always)]
-    pub fn get_plainly(&self, place: Place, origin: &Buffer) -> bool {
-        let found = self.plain_bytes(place, origin.len());
-        self.has_read.set(true);
-        found.map(|target| origin.copy_from(&target)).is_some()
+        let origin = displacement.checked_mul(target.displacement_unit as isize)?;
+        let offset = origin.checked_add(bytes.start)? as usize;
+        if offset > memory.len().checked_sub(bytes.len())? {
+            return None;
+        }
+        self.epochs.try_access(rank)?;
+        if is_read {
+            self.has_read.set(true);
+        }
+        Some((memory, offset))
     }
 
     /// Starts `access`, and never waits. Returns `None` if it has already finished.

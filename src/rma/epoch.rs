@@ -57,7 +57,7 @@ impl Epochs {
             .ok_or_else(|| self.no_access(target))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn try_access(&self, target: usize) -> Option<Permit> {
         match (self.permits[target].get(), self.access.get()) {
             (Permit::None, Access::Closed | Access::Fence) if self.fenced.get() => {
@@ -89,6 +89,14 @@ impl Epochs {
                 "rank {target} is not locked; this call needs an epoch of MPI_Win_lock or MPI_Win_lock_all"
             )),
         }
+    }
+
+    #[inline(always)]
+    pub fn is_locked(&self, target: usize) -> bool {
+        matches!(
+            self.permits.get(target).map(Cell::get),
+            Some(Permit::Locked(_))
+        )
     }
 
     pub fn set_hold(&self, target: usize, hold: Hold) {

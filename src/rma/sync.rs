@@ -169,16 +169,16 @@ impl Window {
         self.flush_passively(0..self.targets.len()).await
     }
 
-    /// [`Window::flush`], if that would not have to wait. Says whether it was done.
-    #[inline]
-    pub fn flush_directly(&self, target: usize) -> Result<bool> {
-        self.epochs.hold(target)?;
-        let is_direct = self.channel(target).is_none();
-        if is_direct {
+    /// [`Window::flush`], if that is allowed and is only a memory fence. Says whether it was done.
+    #[inline(always)]
+    pub fn flush_plainly(&self, target: usize) -> bool {
+        let is_plain = self.epochs.is_locked(target)
+            && self.channel(target).is_none()
+            && !self.may_be_polling();
+        if is_plain {
             fence(SeqCst);
-            self.let_others_work();
         }
-        Ok(is_direct)
+        is_plain
     }
 
     /// Completes the accesses to one target, or to all.
@@ -236,12 +236,17 @@ impl Window {
 
     /// A program may poll a window with calls that never wait. Whatever it polls for may need this
     /// rank's server, or its core.
-    #[inline]
+    #[inline(always)]
+    fn may_be_polling(&self) -> bool {
+        self.has_read.get() && (self.server.is_some() || self.comm.engine.is_crowded())
+    }
+
     fn let_others_work(&self) {
-        let engine = &self.comm.engine;
-        match self.has_read.take() && (self.server.is_some() || engine.is_crowded()) {
-            true => engine.poll(),
-            false => engine.note_shortcut(),
+        let is_polling = self.may_be_polling();
+        self.has_read.set(false);
+        match is_polling {
+            true => self.comm.engine.poll(),
+            false => self.comm.engine.note_shortcut(),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::super::Mpi;
 use super::{Call, Subject, name_of, unnamed};
+use crate::abi::Handle;
 use crate::coll;
 use crate::engine::{ANY, Context, Envelope, Operation, Pattern};
 use crate::evidence::{Awaited, Communicator, FINAL_CALL, Lock, Need, Transfer};
@@ -115,7 +116,10 @@ pub fn analyse(mpi: &Mpi, call: Call) -> (Vec<Awaited>, Option<Vec<usize>>) {
     }
     let comm = match call.subject {
         Subject::Comm(handle) => mpi.comm(handle).ok(),
-        Subject::File(handle) => mpi.file(handle).ok().map(|file| file.comm.clone()),
+        Subject::File(int) => mpi
+            .file(Handle::from_int(int))
+            .ok()
+            .map(|file| file.comm.clone()),
         _ => None,
     };
     if let Some(comm) = &comm

@@ -20,7 +20,7 @@ use std::time::Instant;
 use super::Mpi;
 use super::call::with_state;
 use super::envelope::Source;
-use crate::abi::{self, MPI_Comm, MPI_File, MPI_Win};
+use crate::abi::{self, MPI_Comm, MPI_Win};
 use crate::control::{self, Report};
 use crate::engine::lock;
 use crate::error::Result;
@@ -51,7 +51,8 @@ pub struct Call {
 pub enum Subject {
     Comm(MPI_Comm),
     Window(MPI_Win),
-    File(MPI_File),
+    /// As an `int`, since the handle is wider than the others in one ABI, and every call stores this.
+    File(std::ffi::c_int),
     Other,
 }
 
