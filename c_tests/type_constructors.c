@@ -118,6 +118,20 @@ static void empty(void)
     check_type(type, 0, 0, 0, NULL);
 }
 
+/* The extent has room for all of the last copy of the old type, its padding included. */
+static void misaligned_parts_keep_their_padding(void)
+{
+    MPI_Datatype inner, outer;
+    MPI_Aint lower, inner_extent, outer_extent;
+    MPI_Type_create_hvector(2, 1, sizeof(int) + 1, MPI_INT, &inner);
+    MPI_Type_get_extent(inner, &lower, &inner_extent);
+    MPI_Type_create_hvector(2, 1, inner_extent + 1, inner, &outer);
+    MPI_Type_get_extent(outer, &lower, &outer_extent);
+    CHECK(outer_extent >= 2 * inner_extent + 1);
+    MPI_Type_free(&inner);
+    MPI_Type_free(&outer);
+}
+
 int main(int argc, char **argv)
 {
     test_begin(&argc, &argv);
@@ -127,5 +141,6 @@ int main(int argc, char **argv)
 #endif
     nested();
     empty();
+    misaligned_parts_keep_their_padding();
     return test_end();
 }

@@ -128,7 +128,7 @@ impl Recipe {
     }
 
     pub fn build(&self, representation: &impl Representation) -> Result<TypeMap> {
-        let map = |old: &Datatype| representation.type_map(old);
+        let map = |old: &Datatype| representation.type_map(old).map(TypeMap::into_part);
         match self {
             Self::Named(basic) | Self::Parameterized { basic, .. } => {
                 TypeMap::predefined(*basic, representation)

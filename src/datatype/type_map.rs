@@ -20,6 +20,8 @@ pub struct TypeMap {
 pub(super) struct Bounds {
     /// The lowest byte of data and the end of the highest.
     pub data: Option<(isize, isize)>,
+    /// The highest end of the types that it was built from, with their padding.
+    pub padded_end: Option<isize>,
     /// Markers, which resizing sets. They outrank the data in every type built from this one.
     pub lower: Option<isize>,
     pub upper: Option<isize>,
@@ -52,6 +54,7 @@ fn either<T>(a: Option<T>, b: Option<T>, both: impl FnOnce(T, T) -> T) -> Option
 impl Bounds {
     pub const NONE: Self = Self {
         data: None,
+        padded_end: None,
         lower: None,
         upper: None,
         alignment: 1,
@@ -67,6 +70,7 @@ impl Bounds {
         let upper = self.upper.map(shift).transpose()?;
         Self {
             data,
+            padded_end: self.padded_end.map(shift).transpose()?,
             lower,
             upper,
             ..self
@@ -77,6 +81,7 @@ impl Bounds {
     fn union(self, other: Self) -> Result<Self> {
         Self {
             data: either(self.data, other.data, |a, b| (a.0.min(b.0), a.1.max(b.1))),
+            padded_end: either(self.padded_end, other.padded_end, isize::max),
             lower: either(self.lower, other.lower, isize::min),
             upper: either(self.upper, other.upper, isize::max),
             alignment: self.alignment.max(other.alignment),
@@ -105,6 +110,7 @@ impl Bounds {
         match (self.upper, self.data) {
             (Some(upper), _) => upper as i128,
             (None, Some((_, high))) => {
+                let high = self.padded_end.map_or(high, |end| end.max(high));
                 high as i128 + ((lower - high as i128) & (self.alignment as i128 - 1))
             }
             (None, None) => lower,
@@ -160,6 +166,15 @@ impl TypeMap {
                 }
             }
         })
+    }
+
+    /// This type as a part of another, which then has room for its padding too, as in other MPIs.
+    /// The standard pads only the whole, which is less if the part is misaligned.
+    pub(super) fn into_part(mut self) -> Self {
+        if self.bounds.data.is_some() && self.bounds.upper.is_none() {
+            self.bounds.padded_end = Some(self.bounds.upper_bound() as isize);
+        }
+        self
     }
 
     /// `count` copies, `stride` bytes apart.

@@ -9,9 +9,10 @@ use crate::datatype::*;
 /// Random types stay under this many entries, so that listing them is quick.
 const MAX_ENTRIES: usize = 2000;
 
-/// Each entry's type and displacement. `MPI_LB` and `MPI_UB` are entries too.
+/// Each entry's type and displacement. `MPI_LB` and `MPI_UB` are entries too. Then where
+/// the padding of the types that it was built from ends.
 #[derive(Clone, Default)]
-pub struct Naive(pub Vec<(Predefined, isize)>);
+pub struct Naive(pub Vec<(Predefined, isize)>, Option<isize>);
 
 fn alignment(basic: Predefined) -> isize {
     basic.number().map_or(1, Number::size) as isize
@@ -125,7 +126,10 @@ impl Naive {
 
     pub fn add(&mut self, old: &Self, copies: usize, at: isize) {
         let extent = old.extent();
+        let is_padded = old.data().next().is_some() && old.markers(Predefined::Ub).next().is_none();
+        let end = is_padded.then(|| old.lower_bound() + extent);
         for copy in 0..copies as isize {
+            self.1 = self.1.max(end.map(|end| at + copy * extent + end));
             self.0.extend(
                 old.0
                     .iter()
@@ -158,6 +162,7 @@ impl Naive {
             self.data()
                 .chain([(Predefined::Lb, lower), (Predefined::Ub, lower + extent)])
                 .collect(),
+            None,
         )
     }
 
@@ -196,6 +201,7 @@ impl Naive {
         let end = self
             .data()
             .map(|(basic, at)| at + basic.size() as isize)
+            .chain(self.1)
             .max()
             .unwrap_or(lower);
         let alignment = self
