@@ -202,8 +202,11 @@ fn the_c_tests_pass(vm: &Machines) {
     };
     for ranks in rank_counts {
         for program in c_tests() {
-            let script =
-                format!("SHIMPI_TRANSPORTS=rdma $MPIRUN -hosts host0,host1 -n {ranks} {program:?}");
+            // Some of them need a directory that both hosts see.
+            let directory = vm.shared.path();
+            let script = format!(
+                "SHIMPI_TRANSPORTS=rdma $MPIRUN -wdir {directory:?} -hosts host0,host1 -n {ranks} {program:?}"
+            );
             let (job, [packets]) = vm.counting(["sent_pkts"], &script);
             job.assert_says(&format!("passed on {ranks} ranks"))
                 .assert_says_times("mpirun:", 0);
