@@ -35,6 +35,8 @@ const _: () = assert!(SLOTS_START + SLOTS * SLOT_BYTES <= RING_START);
 
 /// Posts go back to the start of the ring after about this many, so short ones touch few pages.
 const POSTS_PER_LAP: u64 = 64;
+/// Ranks that share cores share caches too, so theirs go back sooner.
+const CROWDED_LAP_BYTES: u64 = 64 << 10;
 
 /// Claiming more would hold up the stores that follow for longer than a wait takes.
 const LONGEST_CLAIM: u64 = 2 << 10;
@@ -158,6 +160,17 @@ impl Boards {
         &self.posted[step as usize % SLOTS]
     }
 
+    /// How far into the ring posts of `room` bytes go. It is never less than one post.
+    #[inline]
+    fn lap_bytes(&self, room: u64) -> u64 {
+        let most = if self.crowded {
+            CROWDED_LAP_BYTES.max(room)
+        } else {
+            u64::MAX
+        };
+        most.min(POSTS_PER_LAP * room)
+    }
+
     /// Whether the next post may reach `end` in the ring, once all have posted in step `settled`.
     #[inline(always)]
     fn fits(&self, settled: u64, end: u64) -> bool {
@@ -184,7 +197,7 @@ impl Boards {
         if len > SHORT_POST {
             let room = len.next_multiple_of(CACHE_LINE) as u64;
             if self.ring_offset(start) + room > self.ring_bytes
-                || self.ring_offset(previous) >= POSTS_PER_LAP * room
+                || self.ring_offset(previous) >= self.lap_bytes(room)
             {
                 start = start.next_multiple_of(self.ring_bytes);
             }

@@ -105,7 +105,7 @@ impl Flat<'_> {
                 self.reserve(0).await?;
                 self.post();
                 self.hear_from(root).await?;
-                Copier::take(&self.boards.read(root, part.len()), &part);
+                Copier::take(&self.boards.read(root, part.len()), data, offset);
             }
         }
         Ok(())
@@ -124,7 +124,7 @@ impl Flat<'_> {
             self.hear_from_all().await?;
             for peer in self.team.others() {
                 let place = part_of(peer, offset);
-                Copier::take(&self.boards.read(peer, place.len()), &place);
+                Copier::take(&self.boards.read(peer, place.len()), &place, 0);
             }
         }
         Ok(())
@@ -146,14 +146,15 @@ impl Flat<'_> {
             }
             self.post();
             if !out.starts_like(into) {
-                piece(into, rank).copy_from(&piece(out, rank));
+                Copier::take(&piece(out, rank), into, rank * block + offset);
             }
             self.hear_from_all().await?;
             for (index, peer) in self.team.others().enumerate() {
                 let post = self.boards.read(peer, (size - 1) * len);
                 Copier::take(
                     &post.slice((size - 2 - index) * len, len),
-                    &piece(into, peer),
+                    into,
+                    peer * block + offset,
                 );
             }
         }
@@ -260,7 +261,7 @@ impl Flat<'_> {
                 self.hear_from_all().await?;
                 for from in 0..size {
                     let place = share_of(&result.slice(offset, len), from);
-                    Copier::take(&self.boards.read(from, place.len()), &place);
+                    Copier::take(&self.boards.read(from, place.len()), &place, 0);
                 }
             }
         }

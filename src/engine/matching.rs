@@ -48,6 +48,16 @@ impl Body {
 }
 
 impl Message {
+    /// The data, if it is here in one piece.
+    #[inline]
+    pub(super) fn payload(&self) -> Option<&[u8]> {
+        match &self.body {
+            Body::Short { length, bytes } => Some(&bytes[..usize::from(*length)]),
+            Body::Copied(bytes) => Some(bytes),
+            Body::Streamed(_) | Body::Offered { .. } => None,
+        }
+    }
+
     /// The length in bytes.
     pub fn length(&self) -> usize {
         match &self.body {

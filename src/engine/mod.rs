@@ -89,7 +89,8 @@ impl Core {
 
 impl Engine {
     /// A host is `crowded` when it has more ranks than cores.
-    pub fn new(links: Links, hosts: Vec<u32>, crowded: bool) -> Self {
+    pub fn new(mut links: Links, hosts: Vec<u32>, crowded: bool) -> Self {
+        links.set_crowded(crowded);
         Self {
             rank: links.me(),
             crowded,

@@ -348,7 +348,7 @@ impl Inbox for Protocol {
 /// Copies as much of a message as `buffer` holds.
 #[inline(always)]
 pub(super) fn copy_message(envelope: &Envelope, payload: &[u8], buffer: &Buffer) -> Outcome {
-    Copier::read(&payload[..payload.len().min(buffer.len())], buffer);
+    Copier::read(&payload[..payload.len().min(buffer.len())], buffer, 0);
     Outcome::of_receive(envelope, payload.len(), buffer.len())
 }
 

@@ -2,11 +2,11 @@
 //!
 //! Most searches end at the first entry, and a short queue is scanned. Only a search that gets past
 //! both builds an index, which later searches extend. Taking an entry leaves a hole, so positions
-//! hold until the holes outnumber the entries; then the queue is packed and its indexes dropped.
+//! hold until the holes far outnumber the entries; then the queue is packed and its indexes dropped.
 
-use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use super::envelope::Pattern;
 
@@ -14,6 +14,7 @@ use super::envelope::Pattern;
 const SCAN_LIMIT: usize = 16;
 /// Fewer holes than this are not worth packing.
 const LEAST_HOLES: usize = 64;
+
 const END: u32 = u32::MAX;
 
 /// `VIEWS` is the number of ways in which entries can be filed under patterns.
@@ -26,17 +27,64 @@ pub struct Queue<T, const VIEWS: usize> {
     indexed: bool,
 }
 
-/// Chains together the positions filed under each pattern, in order.
+/// Chains together, in order, the positions whose patterns have the same hash. It stores no
+/// patterns, which makes it several times quicker to build than a `HashMap`.
 #[derive(Default)]
 struct Index {
-    chains: FxHashMap<Pattern, Chain>,
+    /// A power of two of them, and no fewer than there are positions.
+    chains: Vec<Chain>,
     /// The next position in the chain, for each position filed so far.
     next: Vec<u32>,
 }
 
+#[derive(Clone, Copy)]
 struct Chain {
     first: u32,
     last: u32,
+}
+
+impl Index {
+    #[inline]
+    fn chain_of(&self, pattern: Pattern) -> usize {
+        FxBuildHasher.hash_one(pattern) as usize & (self.chains.len() - 1)
+    }
+
+    /// Makes `position` follow `previous`, which is `END` for the start of the chain.
+    #[inline]
+    fn link(&mut self, chain: usize, previous: u32, position: u32) {
+        match previous {
+            END => self.chains[chain].first = position,
+            _ => self.next[previous as usize] = position,
+        }
+    }
+
+    /// Files the slots that have been added since the last time.
+    fn extend<T>(&mut self, slots: &[Option<T>], file: impl Fn(&T) -> Pattern) {
+        if self.chains.len() < slots.len() {
+            self.clear();
+            self.chains.resize(
+                slots.len().next_power_of_two(),
+                Chain {
+                    first: END,
+                    last: END,
+                },
+            );
+        }
+        let filed = self.next.len();
+        self.next.resize(slots.len(), END);
+        for (position, slot) in (filed as u32..).zip(&slots[filed..]) {
+            if let Some(entry) = slot {
+                let chain = self.chain_of(file(entry));
+                let last = std::mem::replace(&mut self.chains[chain].last, position);
+                self.link(chain, last, position);
+            }
+        }
+    }
+
+    fn clear(&mut self) {
+        self.chains.clear();
+        self.next.clear();
+    }
 }
 
 impl<T, const VIEWS: usize> Default for Queue<T, VIEWS> {
@@ -117,34 +165,23 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
         file: impl Fn(&T) -> Pattern,
     ) -> Option<usize> {
         self.indexed = true;
-        let Index { chains, next } = &mut self.indexes[view];
-        for (position, slot) in self.slots.iter().enumerate().skip(next.len()) {
-            next.push(END);
-            let position = position as u32;
-            if let Some(entry) = slot {
-                chains
-                    .entry(file(entry))
-                    .and_modify(|chain| {
-                        next[chain.last as usize] = position;
-                        chain.last = position;
-                    })
-                    .or_insert(Chain {
-                        first: position,
-                        last: position,
-                    });
-            }
+        let index = &mut self.indexes[view];
+        if index.next.len() < self.slots.len() {
+            index.extend(&self.slots, &file);
         }
-        let Entry::Occupied(mut chain) = chains.entry(pattern) else {
-            return None;
-        };
-        let first = &mut chain.get_mut().first;
-        while *first != END {
-            if self.slots[*first as usize].is_some() {
-                return Some(*first as usize);
+        let chain = index.chain_of(pattern);
+        let (mut previous, mut position) = (END, index.chains[chain].first);
+        while position != END {
+            let next = index.next[position as usize];
+            match &self.slots[position as usize] {
+                Some(entry) if file(entry) == pattern => return Some(position as usize),
+                Some(_) => previous = position,
+                None => index.link(chain, previous, next),
             }
-            *first = next[*first as usize];
+            position = next;
         }
-        chain.remove();
+        // The last position may have been a hole.
+        index.chains[chain].last = previous;
         None
     }
 
@@ -157,7 +194,7 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
         if self.entries == 0 {
             self.slots.clear();
             self.forget_positions();
-        } else if self.slots.len() > 2 * self.entries + LEAST_HOLES {
+        } else if self.slots.len() > 4 * self.entries + LEAST_HOLES {
             self.pack();
         } else {
             while self.slots[self.head].is_none() {
@@ -184,6 +221,6 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
     #[cold]
     fn drop_indexes(&mut self) {
         self.indexed = false;
-        self.indexes.fill_with(Index::default);
+        self.indexes.iter_mut().for_each(Index::clear);
     }
 }

@@ -76,12 +76,19 @@ impl Engine {
             self.note_shortcut();
             return outcome;
         }
-        self.wait(self.post_receive(pattern, buffer.clone()))
+        self.receive_by_matching(pattern, buffer.clone())
     }
 
     #[inline(never)]
-    fn post_receive(&self, pattern: Pattern, buffer: Buffer) -> Operation {
-        self.start_receive(pattern, buffer)
+    fn receive_by_matching(&self, pattern: Pattern, buffer: Buffer) -> Outcome {
+        let Some(message) = self.claim(&pattern) else {
+            return self.wait(self.start_receive(pattern, buffer));
+        };
+        self.note_shortcut();
+        match message.payload() {
+            Some(payload) => copy_message(&message.envelope, payload, &buffer),
+            None => self.wait(self.start_receive_of(message, buffer)),
+        }
     }
 
     /// With both queues empty, the next message from a peer is the one that matching would pick,
@@ -136,6 +143,7 @@ impl Engine {
     }
 
     /// Takes that message out of matching, for [`Engine::start_receive_of`].
+    #[inline]
     pub fn claim(&self, pattern: &Pattern) -> Option<Message> {
         self.core.borrow_mut().protocol.unexpected.take(pattern)
     }

@@ -49,6 +49,13 @@ impl Links {
         self.me
     }
 
+    /// As [`Shm::set_crowded`].
+    pub fn set_crowded(&mut self, crowded: bool) {
+        if let Some(shm) = &mut self.shm {
+            shm.set_crowded(crowded);
+        }
+    }
+
     pub fn shm(&self) -> Option<&Shm> {
         self.shm.as_ref()
     }

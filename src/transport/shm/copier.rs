@@ -21,6 +21,10 @@ const TRIAL_PERIOD: u32 = 16 * TIMING_PERIOD;
 /// Bypassing slows the reader down, so it must be this many times faster for the writer.
 const HANDICAP: f32 = 4.5;
 
+/// A destination this long will not stay in a core's cache, and is not worth fetching. Bypassing
+/// halved the time of 4 MiB, and gained even when the program then read all of it.
+const UNCACHED_BYTES: usize = 2 << 20;
+
 /// One writer's way of copying to one reader, or one set of readers.
 pub struct Copier {
     bypassing: Cell<bool>,
@@ -53,24 +57,27 @@ impl Copier {
         }
     }
 
-    /// Unpacks shared memory into the start of `place`.
+    /// Unpacks shared memory into `place`, from `offset` on.
     #[inline(always)]
-    pub fn read(shared: &[u8], place: &Buffer) {
+    pub fn read(shared: &[u8], place: &Buffer, offset: usize) {
         if shared.len() >= cache::BLOCK {
-            read_long(shared, place.slice(0, shared.len()));
+            read_long(shared, place.slice(offset, shared.len()), place.len());
         } else {
-            place.write_at(0, shared);
+            place.write_at(offset, shared);
         }
     }
 
-    /// The same from a buffer, to a `place` of the same length.
+    /// The same from a buffer.
     #[inline(always)]
-    pub fn take(shared: &Buffer, place: &Buffer) {
-        let start = shared.as_contiguous().expect("shared memory has no gaps");
-        // SAFETY: the buffer is valid for its length, and its writer has published it.
+    pub fn take(shared: &Buffer, place: &Buffer, offset: usize) {
+        let Some(start) = shared.as_contiguous().filter(|_| !shared.is_empty()) else {
+            return place.slice(offset, shared.len()).copy_from(shared);
+        };
+        // SAFETY: the buffer is valid for its length, and nobody writes it meanwhile.
         Self::read(
             unsafe { std::slice::from_raw_parts(start, shared.len()) },
             place,
+            offset,
         );
     }
 
@@ -113,8 +120,11 @@ fn copy(bypassing: bool, data: &Buffer, shared: &Buffer) {
 }
 
 #[inline(never)]
-fn read_long(shared: &[u8], place: Buffer) {
+fn read_long(shared: &[u8], place: Buffer, whole_length: usize) {
     match place.as_contiguous() {
+        Some(_) if whole_length >= UNCACHED_BYTES => {
+            place.with_bytes_mut(|place| cache::copy_past_caches(shared, place))
+        }
         Some(_) => place.with_bytes_mut(|place| cache::copy_from_afar(shared, place)),
         None => place.write_at(0, shared),
     }

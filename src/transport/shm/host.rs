@@ -68,6 +68,11 @@ impl Shm {
         }
     }
 
+    /// Says whether the host has more ranks than cores.
+    pub fn set_crowded(&mut self, crowded: bool) {
+        self.pool.is_crowded = crowded;
+    }
+
     /// The ranks of this host, in rising order.
     pub fn members(&self) -> impl Iterator<Item = WorldRank> {
         self.peers.iter().map(|peer| peer.rank)

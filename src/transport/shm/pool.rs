@@ -22,7 +22,10 @@ struct Loan {
 }
 
 pub struct Pool {
-    /// Oldest first. A chunk that has left its reader's cache is three times as quick to write.
+    /// With a core for each rank, chunks take turns: one that has left its reader's cache is three
+    /// times as quick to write. Ranks that share cores share caches too, and do best with few chunks.
+    pub is_crowded: bool,
+    /// Oldest first.
     free: VecDeque<u16>,
     /// The chunks from here on have never been touched, and so take no memory.
     unused: u16,
@@ -33,6 +36,7 @@ pub struct Pool {
 impl Pool {
     pub fn new(ranks: usize) -> Self {
         Self {
+            is_crowded: false,
             free: VecDeque::new(),
             unused: 0,
             loans: Vec::new(),
@@ -44,8 +48,17 @@ impl Pool {
         self.loans.len() < SHARED_CHUNKS || self.loans_by_peer[peer] == 0
     }
 
+    pub fn should_reclaim(&self, peer: usize) -> bool {
+        self.is_crowded || !self.can_lend(peer)
+    }
+
     pub fn lend(&mut self, peer: usize, until: u64) -> u16 {
-        let chunk = self.free.pop_front().unwrap_or_else(|| {
+        let used = if self.is_crowded {
+            self.free.pop_back()
+        } else {
+            self.free.pop_front()
+        };
+        let chunk = used.unwrap_or_else(|| {
             self.unused += 1;
             self.unused - 1
         });

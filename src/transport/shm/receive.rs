@@ -89,12 +89,13 @@ impl Shm {
             ..
         } = &mut self.peers[peer];
         let is_awaited = inbox.awaited() > 0;
-        for _ in 0..MOST_RECORDS_PER_POLL {
+        for count in 0..MOST_RECORDS_PER_POLL {
             // The program goes on as soon as it has all that it asked for.
             if is_awaited && inbox.awaited() == 0 && arriving.is_none() {
                 break;
             }
-            reader.read_ahead(inbox.awaited());
+            // A run of records suggests as many more.
+            reader.read_ahead(inbox.awaited().max(2 * count));
             let Some((header, piece, bytes)) = next_record(reader, &self.segment, peer) else {
                 break;
             };
@@ -107,10 +108,7 @@ impl Shm {
                 });
                 let room = frame.place.len().saturating_sub(frame.offset);
                 if room > 0 {
-                    Copier::read(
-                        &bytes[..bytes.len().min(room)],
-                        &frame.place.slice(frame.offset, room),
-                    );
+                    Copier::read(&bytes[..bytes.len().min(room)], &frame.place, frame.offset);
                 }
                 frame.offset += bytes.len();
                 if frame.offset as u64 == header.length {

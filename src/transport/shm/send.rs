@@ -8,11 +8,9 @@ use super::ring::Piece;
 use crate::datatype::Buffer;
 use crate::transport::{Header, Inbox, Outgoing, Ticket};
 
-/// The reader starts when the first piece is whole, so a payload of a few chunks takes shorter
-/// pieces. So does one with gaps, which is several times slower to pack.
-const LEAST_PIECES: usize = 4;
-const SHORT_PIECE: usize = 16 << 10;
-const PACKED_PIECE: usize = 4 << 10;
+/// The reader starts when the first piece is whole. A payload with gaps is several times slower to
+/// pack than to copy, so its pieces are shorter than a chunk.
+const PACKED_PIECE: usize = 8 << 10;
 
 /// A frame in a backlog, and how much of its payload has gone.
 pub struct Departing {
@@ -94,8 +92,7 @@ impl Shm {
             return self.write_inline(peer, header, payload);
         }
         let piece_bytes = match payload.as_contiguous() {
-            Some(_) if payload.len() > LEAST_PIECES * CHUNK_BYTES => CHUNK_BYTES,
-            Some(_) => SHORT_PIECE,
+            Some(_) => CHUNK_BYTES,
             None => PACKED_PIECE,
         };
         while *offset < payload.len() {
@@ -135,7 +132,7 @@ impl Shm {
         if !self.peers[peer].writer.has_room(Piece::in_chunk(0, 0)) {
             return None;
         }
-        if !self.pool.can_lend(peer) {
+        if self.pool.should_reclaim(peer) {
             self.pool
                 .reclaim(|reader| self.peers[reader].writer.refresh());
         }

@@ -24,7 +24,18 @@ fn open(address: IpAddr) -> io::Result<OwnedFd> {
     } else {
         AddressFamily::INET6
     };
-    Ok(net::socket_with(family, SocketType::STREAM, FLAGS, None)?)
+    let socket = net::socket_with(family, SocketType::STREAM, FLAGS, None)?;
+    avoid_pacing(&socket);
+    Ok(socket)
+}
+
+/// BBR spreads a burst out in time, which made exchanges of 4 MiB a third slower. Any user may
+/// choose Reno, and an accepted socket inherits the choice.
+fn avoid_pacing(socket: &OwnedFd) {
+    if sockopt::tcp_congestion(socket).is_ok_and(|name| name.starts_with("bbr")) {
+        let choose = |name| sockopt::set_tcp_congestion(socket, name);
+        choose("cubic").or_else(|_| choose("reno")).ok();
+    }
 }
 
 /// Listens on the first free one of `ports`.
