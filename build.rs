@@ -110,7 +110,7 @@ fn supported_body(function: &Function, parameters: &[Parameter]) -> String {
     let closure = if parameters.is_empty() {
         format!("super::{entry_point}")
     } else {
-        format!("move |mpi| super::{entry_point}(mpi, {arguments})")
+        format!("#[inline(always)] move |mpi| super::{entry_point}(mpi, {arguments})")
     };
     let body = if wrapped.is_empty() {
         closure

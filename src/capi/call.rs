@@ -117,18 +117,17 @@ impl Owner for MPI_Comm {
 /// Runs an entry point that needs MPI to be running.
 #[inline(always)]
 pub fn call(name: &'static str, owner: impl Owner, body: impl FnOnce(&Mpi) -> Result<()>) -> c_int {
-    let call = Call {
-        name,
-        subject: owner.subject(),
-    };
     // SAFETY: the pointer is null, or points to the state, which lives for ever.
     let (mpi, guard) = match unsafe { OPEN.load(Relaxed).as_ref() } {
         Some(mpi) => {
-            mpi.watch.call.set(call);
+            mpi.watch.call.set(Call {
+                name,
+                subject: owner.subject(),
+            });
             (mpi, None)
         }
         None => {
-            let guard = Guard::running(name, call.subject);
+            let guard = Guard::running(name, owner.subject());
             (global(), Some(guard))
         }
     };

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::model::comm::Comm;
 
 /// A receive whose arguments have been checked.
+#[derive(Clone)]
 pub struct Receive {
     pub comm: Rc<Comm>,
     pub source: Option<Source>,
@@ -41,32 +42,50 @@ impl Receive {
     }
 
     #[inline(always)]
-    pub fn start(&self) -> Operation {
-        match self.source {
-            Some(source) => {
-                let receive = self
-                    .comm
-                    .engine
-                    .start_receive(source.pattern, self.buffer.clone());
-                if let Some(types) = self.watched {
-                    watch::start_receive(receive, &self.comm, &self.buffer, types);
-                }
-                receive
-            }
-            None => self
-                .comm
+    pub fn start(self) -> Operation {
+        // Taken apart, the fields can stay in registers.
+        let Self {
+            comm,
+            source,
+            buffer,
+            watched,
+        } = self;
+        let Some(Source { pattern, .. }) = source else {
+            return comm
                 .engine
-                .completed(Outcome::success(Status::FROM_NO_PROCESS)),
+                .completed(Outcome::success(Status::FROM_NO_PROCESS));
+        };
+        let receive = comm.engine.start_receive(pattern, buffer.clone());
+        if let Some(types) = watched {
+            watch::start_receive(receive, &comm, &buffer.clone(), types);
         }
+        receive
     }
 
     #[inline(always)]
-    pub fn run(&self) -> Outcome {
-        match self.source {
-            Some(_) if self.watched.is_some() => watch::wait(&self.comm.engine, self.start()),
-            Some(Source { from, pattern }) => self.comm.engine.receive(pattern, from, &self.buffer),
-            None => Outcome::success(Status::FROM_NO_PROCESS),
+    pub fn run(self) -> Outcome {
+        let Self {
+            comm,
+            source,
+            buffer,
+            watched,
+        } = self;
+        match (source, watched) {
+            (Some(Source { from, pattern }), None) => comm.engine.receive(pattern, from, &buffer),
+            _ => Self {
+                comm,
+                source,
+                buffer,
+                watched,
+            }
+            .start_and_wait(),
         }
+    }
+
+    #[inline(never)]
+    fn start_and_wait(self) -> Outcome {
+        let engine = self.comm.engine.clone();
+        watch::wait(&engine, self.start())
     }
 }
 
@@ -81,8 +100,8 @@ pub fn MPI_Recv(
     comm: MPI_Comm,
     status: Out<MPI_Status>,
 ) -> Result<()> {
-    let receive = Receive::decode(mpi, buf, count, datatype, source, tag, comm)?;
     status.check_status()?;
+    let receive = Receive::decode(mpi, buf, count, datatype, source, tag, comm)?;
     status.set_outcome(receive.run())
 }
 
@@ -97,8 +116,15 @@ pub fn MPI_Irecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
+    request.check()?;
     let receive = Receive::decode(mpi, buf, count, datatype, source, tag, comm)?;
-    mpi.start_request(request, &receive.comm.errors, || Ok(receive.start()))
+    let errors = receive.comm.errors.clone();
+    mpi.start_request(
+        request,
+        &errors,
+        #[inline(always)]
+        || Ok(receive.start()),
+    )
 }
 
 pub fn MPI_Recv_init(
@@ -113,5 +139,5 @@ pub fn MPI_Recv_init(
 ) -> Result<()> {
     let receive = Receive::decode(mpi, buf, count, datatype, source, tag, comm)?;
     let errors = receive.comm.errors.clone();
-    mpi.persistent_request(request, &errors, move |_| Ok(receive.start()))
+    mpi.persistent_request(request, &errors, move |_| Ok(receive.clone().start()))
 }

@@ -58,7 +58,14 @@ impl Mpi {
         request.check()?;
         match start()? {
             Operation::DONE if !watch::is_on() => request.set(finished()),
-            operation => self.new_request(request, errors, Some(operation), Kind::Once),
+            operation => request.set(self.requests.insert_with(
+                #[inline(always)]
+                || Request {
+                    operation: Some(operation),
+                    errors: errors.clone(),
+                    kind: Kind::Once,
+                },
+            )?),
         }
     }
 
@@ -72,7 +79,6 @@ impl Mpi {
         self.new_request(request, errors, None, Kind::Persistent(Rc::new(start)))
     }
 
-    #[inline(always)]
     pub fn new_request(
         &self,
         request: Out<MPI_Request>,

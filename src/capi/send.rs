@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::model::comm::Comm;
 
 /// A send whose arguments have been checked. Every send that a program makes starts here.
+#[derive(Clone)]
 pub struct Send {
     pub comm: Rc<Comm>,
     pub destination: Option<Destination>,
@@ -53,36 +54,47 @@ impl Send {
     }
 
     #[inline(always)]
-    pub fn start(&self, mode: SendMode) -> Operation {
-        match (self.destination, self.watched) {
-            (None, _) => Operation::DONE,
-            (Some(Destination { to, envelope }), None) => {
-                self.comm.engine.start_send(to, envelope, &self.data, mode)
-            }
-            (Some(destination), Some(types)) => {
-                watch::start_send(&self.comm, destination, &self.data, types, mode)
-            }
+    pub fn start(self, mode: SendMode) -> Operation {
+        // Taken apart, the fields can stay in registers.
+        let Self {
+            comm,
+            destination,
+            data,
+            watched,
+        } = self;
+        let Some(Destination { to, envelope }) = destination else {
+            return Operation::DONE;
+        };
+        match watched {
+            None => comm.engine.start_send(to, envelope, &data, mode),
+            Some(types) => watch::start_send(
+                &comm,
+                Destination { to, envelope },
+                &data.clone(),
+                types,
+                mode,
+            ),
         }
     }
 
     #[inline(always)]
-    fn start_standard(&self, _: &Mpi) -> Result<Operation> {
+    fn start_standard(self, _: &Mpi) -> Result<Operation> {
         Ok(self.start(SendMode::Standard))
     }
 
     /// A program that starts one send without waiting often starts more.
     #[inline(always)]
-    fn start_in_burst(&self, _: &Mpi) -> Result<Operation> {
+    fn start_in_burst(self, _: &Mpi) -> Result<Operation> {
         Ok(self.start(SendMode::Burst))
     }
 
     #[inline(always)]
-    fn start_synchronous(&self, _: &Mpi) -> Result<Operation> {
+    fn start_synchronous(self, _: &Mpi) -> Result<Operation> {
         Ok(self.start(SendMode::Synchronous))
     }
 
     /// Uses the communicator's buffer, or else its session's, or else the process's.
-    fn start_buffered(&self, mpi: &Mpi) -> Result<Operation> {
+    fn start_buffered(self, mpi: &Mpi) -> Result<Operation> {
         if self.destination.is_some() {
             let mut nearer = [&self.comm.send_buffer]
                 .into_iter()
@@ -111,7 +123,8 @@ macro_rules! send_mode {
             comm: MPI_Comm,
         ) -> Result<()> {
             let send = Send::decode(mpi, buf, count, datatype, dest, tag, comm)?;
-            send.comm.engine.finish_send(send.$start(mpi)?);
+            let operation = send.$start(mpi)?;
+            mpi.engine().finish_send(operation);
             Ok(())
         }
 
@@ -126,8 +139,15 @@ macro_rules! send_mode {
             comm: MPI_Comm,
             request: Out<MPI_Request>,
         ) -> Result<()> {
+            request.check()?;
             let send = Send::decode(mpi, buf, count, datatype, dest, tag, comm)?;
-            mpi.start_request(request, &send.comm.errors, || send.$start_request(mpi))
+            let errors = send.comm.errors.clone();
+            mpi.start_request(
+                request,
+                &errors,
+                #[inline(always)]
+                || send.$start_request(mpi),
+            )
         }
 
         pub fn $persistent(
@@ -142,7 +162,9 @@ macro_rules! send_mode {
         ) -> Result<()> {
             let send = Send::decode(mpi, buf, count, datatype, dest, tag, comm)?;
             let errors = send.comm.errors.clone();
-            mpi.persistent_request(request, &errors, move |mpi| send.$start_request(mpi))
+            mpi.persistent_request(request, &errors, move |mpi| {
+                send.clone().$start_request(mpi)
+            })
         }
     };
 }

@@ -10,11 +10,11 @@ use crate::engine::SendMode;
 use crate::error::Result;
 
 #[inline(always)]
-fn exchange(send: Send, receive: Receive, status: Out<MPI_Status>) -> Result<()> {
+fn exchange(mpi: &Mpi, send: Send, receive: Receive, status: Out<MPI_Status>) -> Result<()> {
     status.check_status()?;
     let sending = send.start(SendMode::Standard);
     let outcome = receive.run();
-    send.comm.engine.finish_send(sending);
+    mpi.engine().finish_send(sending);
     status.set_outcome(outcome)
 }
 
@@ -24,7 +24,7 @@ fn start_exchange(
     receive: Receive,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    mpi.start_request(request, &send.comm.errors, || {
+    mpi.start_request(request, &send.comm.errors.clone(), || {
         let (receiving, sending) = (receive.start(), send.start(SendMode::Burst));
         let engine = mpi.engine().clone();
         Ok(mpi.engine().spawn(async move {
@@ -53,7 +53,7 @@ pub fn MPI_Sendrecv(
 ) -> Result<()> {
     let send = Send::decode(mpi, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
     let receive = Receive::decode(mpi, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
-    exchange(send, receive, status)
+    exchange(mpi, send, receive, status)
 }
 
 pub fn MPI_Sendrecv_replace(
@@ -70,7 +70,7 @@ pub fn MPI_Sendrecv_replace(
 ) -> Result<()> {
     let send = Send::decode(mpi, buf, count, datatype, dest, sendtag, comm)?;
     let receive = Receive::decode(mpi, buf, count, datatype, source, recvtag, comm)?;
-    exchange(send.of_copy(), receive, status)
+    exchange(mpi, send.of_copy(), receive, status)
 }
 
 pub fn MPI_Isendrecv(

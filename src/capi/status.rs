@@ -49,6 +49,7 @@ impl Out<MPI_Status> {
             out.source = match status.source {
                 ANY => abi::MPI_ANY_SOURCE,
                 Status::NO_PROCESS => abi::MPI_PROC_NULL,
+                _ if status.is_cancelled() => abi::MPI_ANY_SOURCE,
                 rank => rank as c_int,
             };
             out.tag = if status.tag == ANY {
@@ -57,7 +58,7 @@ impl Out<MPI_Status> {
                 status.tag as c_int
             };
             out.set_bytes(status.bytes as u64);
-            out.set_cancelled(status.cancelled);
+            out.set_cancelled(status.is_cancelled());
         })
     }
 

@@ -28,13 +28,18 @@ impl<H: Handle, T> Table<H, T> {
         }
     }
 
-    #[inline(always)]
     pub fn insert(&self, object: T) -> Result<H> {
+        self.insert_with(|| object)
+    }
+
+    /// Lets the compiler build the object in its place.
+    #[inline(always)]
+    pub fn insert_with(&self, make: impl FnOnce() -> T) -> Result<H> {
         let mut objects = self.objects.borrow_mut();
         if objects.len() >= MAX_HANDLES as usize {
             return Err(self.full());
         }
-        Ok(H::from_index(objects.insert(object) as u32))
+        Ok(H::from_index(objects.insert(make()) as u32))
     }
 
     /// Lends the object to `use_it`, which must not wait, call back, or use this table.

@@ -34,17 +34,10 @@ pub(super) enum Body {
 impl Body {
     const SHORT: usize = 22;
 
-    pub fn copy_of(payload: &[u8]) -> Self {
-        if payload.len() > Self::SHORT {
-            return Self::Copied(payload.into());
-        }
-        let mut bytes = [0; Self::SHORT];
-        bytes[..payload.len()].copy_from_slice(payload);
-        Self::Short {
-            length: payload.len() as u8,
-            bytes,
-        }
-    }
+    pub const EMPTY: Self = Self::Short {
+        length: 0,
+        bytes: [0; Self::SHORT],
+    };
 }
 
 impl Message {
@@ -89,12 +82,18 @@ impl Unexpected {
 
     #[inline(never)]
     pub fn push_copy(&mut self, from: WorldRank, envelope: Envelope, payload: &[u8]) {
-        let body = Body::copy_of(payload);
-        self.push(Message {
+        let message = self.0.push(Message {
             envelope,
             from,
-            body,
+            body: Body::EMPTY,
         });
+        match &mut message.body {
+            Body::Short { length, bytes } if payload.len() <= Body::SHORT => {
+                *length = payload.len() as u8;
+                bytes[..payload.len()].copy_from_slice(payload);
+            }
+            body => *body = Body::Copied(payload.into()),
+        }
     }
 
     pub fn peek(&mut self, pattern: &Pattern) -> Option<&Message> {
@@ -104,6 +103,19 @@ impl Unexpected {
     #[inline]
     pub fn take(&mut self, pattern: &Pattern) -> Option<Message> {
         self.find(pattern).map(|position| self.0.take(position))
+    }
+
+    /// Removes the message that `pattern` matches, if `use_it` can do with it where it lies.
+    #[inline(always)]
+    pub fn take_in_place<T>(
+        &mut self,
+        pattern: &Pattern,
+        use_it: impl FnOnce(&Message) -> Option<T>,
+    ) -> Option<T> {
+        let position = self.find(pattern)?;
+        let result = use_it(self.0.get(position))?;
+        self.0.take(position);
+        Some(result)
     }
 
     /// Removes the offer that `from` made for `send`, if it is still here.
@@ -118,7 +130,7 @@ impl Unexpected {
             .is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, pattern: &Pattern) -> Option<usize> {
         self.0.find(
             |message| pattern.matches(&message.envelope),

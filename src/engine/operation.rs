@@ -28,7 +28,6 @@ pub struct Status {
     pub note: u64,
     /// The bytes that reached the buffer.
     pub bytes: usize,
-    pub cancelled: bool,
 }
 
 impl Status {
@@ -37,7 +36,6 @@ impl Status {
         tag: ANY,
         note: 0,
         bytes: 0,
-        cancelled: false,
     };
     /// The source of a receive from `MPI_PROC_NULL`.
     pub const NO_PROCESS: u32 = ANY - 1;
@@ -46,9 +44,14 @@ impl Status {
         ..Self::EMPTY
     };
     pub const CANCELLED: Self = Self {
-        cancelled: true,
+        source: Self::NO_PROCESS - 1,
         ..Self::EMPTY
     };
+
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.source == Self::CANCELLED.source
+    }
 
     #[inline]
     pub fn of_message(envelope: &Envelope, bytes: usize) -> Self {
@@ -60,7 +63,6 @@ impl Status {
             tag,
             note,
             bytes,
-            cancelled: false,
         }
     }
 }

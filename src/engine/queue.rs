@@ -112,9 +112,11 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, entry: T) {
-        self.slots.push(Some(entry));
+    pub fn push(&mut self, entry: T) -> &mut T {
         self.entries += 1;
+        self.slots.push(None);
+        let last = self.slots.len() - 1;
+        self.slots[last].insert(entry)
     }
 
     /// The entries with their positions, oldest first.

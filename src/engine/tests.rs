@@ -60,7 +60,7 @@ fn the_queues_match_like_two_lists() {
                     unexpected.push(Message {
                         envelope,
                         from: WorldRank(0),
-                        body: Body::copy_of(&[]),
+                        body: Body::EMPTY,
                     });
                 }
             } else if random.u8(..20) == 0 && !model_posted.is_empty() {
@@ -261,7 +261,7 @@ fn a_cancelled_send_is_either_received_or_withdrawn() {
         };
         let receive = receiver.start_receive(pattern, Buffer::scratch(1));
         simulation.settle();
-        let cancelled = sender.collect(send).unwrap().status.cancelled;
+        let cancelled = sender.collect(send).unwrap().status.is_cancelled();
         assert_eq!(receiver.is_done(receive), !cancelled, "seed {seed}");
         cancellations += usize::from(cancelled);
     }

@@ -70,40 +70,39 @@ impl Engine {
     /// Receives a message. `from` is the pattern's source as a world rank, if it names one.
     #[inline(always)]
     pub fn receive(&self, pattern: Pattern, from: Option<WorldRank>, buffer: &Buffer) -> Outcome {
-        if let Some(from) = from
-            && let Some(outcome) = self.receive_directly(&pattern, from, buffer)
-        {
-            self.note_shortcut();
-            return outcome;
+        match self.receive_at_once(&pattern, from, buffer) {
+            Some(outcome) => {
+                self.note_shortcut();
+                outcome
+            }
+            None => self.receive_by_posting(pattern, buffer.clone()),
         }
-        self.receive_by_matching(pattern, buffer.clone())
     }
 
     #[inline(never)]
-    fn receive_by_matching(&self, pattern: Pattern, buffer: Buffer) -> Outcome {
-        let Some(message) = self.claim(&pattern) else {
-            return self.wait(self.start_receive(pattern, buffer));
-        };
-        self.note_shortcut();
-        match message.payload() {
-            Some(payload) => copy_message(&message.envelope, payload, &buffer),
-            None => self.wait(self.start_receive_of(message, buffer)),
-        }
+    fn receive_by_posting(&self, pattern: Pattern, buffer: Buffer) -> Outcome {
+        self.wait(self.start_receive(pattern, buffer))
     }
 
-    /// With both queues empty, the next message from a peer is the one that matching would pick,
-    /// so it can be taken straight from the peer's ring.
+    /// Receives a message that is here already, or about to be, with no operation.
     #[inline(always)]
-    fn receive_directly(
+    fn receive_at_once(
         &self,
         pattern: &Pattern,
-        from: WorldRank,
+        from: Option<WorldRank>,
         buffer: &Buffer,
     ) -> Option<Outcome> {
         let Core { protocol, links } = &mut *self.core.borrow_mut();
-        if !protocol.posted.is_empty() || !protocol.unexpected.is_empty() {
-            return None;
+        if !protocol.unexpected.is_empty() {
+            return protocol.unexpected.take_in_place(
+                pattern,
+                #[inline(always)]
+                |message| Some(copy_message(&message.envelope, message.payload()?, buffer)),
+            );
         }
+        // With both queues empty, the next message from a peer is the one that matching would pick,
+        // so it can be taken straight from the peer's ring.
+        let from = from.filter(|_| protocol.posted.is_empty())?;
         let (shm, peer) = links.shm_to(from)?;
         let may_spin = shm.is_flushed() && !lock::is_threaded() && self.tasks.borrow().is_empty();
         let spins = if may_spin {
@@ -143,7 +142,6 @@ impl Engine {
     }
 
     /// Takes that message out of matching, for [`Engine::start_receive_of`].
-    #[inline]
     pub fn claim(&self, pattern: &Pattern) -> Option<Message> {
         self.core.borrow_mut().protocol.unexpected.take(pattern)
     }

@@ -144,13 +144,9 @@ fn conclude(operation: Operation, outcome: &Outcome) {
             return;
         };
         let Status {
-            source,
-            tag,
-            bytes,
-            cancelled,
-            ..
+            source, tag, bytes, ..
         } = outcome.status;
-        if matches!(transfer.role, Role::Receive { .. }) && !cancelled {
+        if matches!(transfer.role, Role::Receive { .. }) && !outcome.status.is_cancelled() {
             let from = transfer.comm.world_rank_of(source as usize).index();
             watch.record(|recorder| recorder.received(&transfer.comm, from, tag, bytes));
         }

@@ -207,6 +207,10 @@ impl Reader {
     #[inline(always)]
     pub fn consume(&mut self, piece: Piece) {
         self.position += piece.lines();
+        if piece.lines() > 1 {
+            // After a long record, the lines ahead are likely to be one that is still being written.
+            self.fetched = self.position + FETCH_AHEAD;
+        }
         self.lines.control().consumed.store(self.position, Release);
     }
 }

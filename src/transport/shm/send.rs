@@ -118,9 +118,12 @@ impl Shm {
     #[inline(always)]
     fn write_inline(&mut self, peer: usize, header: &Header, payload: &Buffer) -> bool {
         let piece = Piece::inline(payload.len());
-        let written = self.peers[peer]
-            .writer
-            .push(header, piece, |bytes| payload.read_at(0, bytes));
+        let written = self.peers[peer].writer.push(
+            header,
+            piece,
+            #[inline(always)]
+            |bytes| payload.read_at(0, bytes),
+        );
         if written {
             self.announce(peer);
         }
