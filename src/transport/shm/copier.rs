@@ -50,7 +50,7 @@ impl Copier {
     /// Packs `data` into shared memory of the same length.
     #[inline(always)]
     pub fn write(&self, data: &Buffer, shared: &Buffer) {
-        if data.len() >= LEAST_BYTES && data.as_contiguous().is_some() && cache::can_bypass() {
+        if data.len() >= LEAST_BYTES && cache::can_bypass() {
             self.write_long(data, shared);
         } else {
             shared.copy_from(data);
@@ -83,6 +83,12 @@ impl Copier {
 
     #[inline(never)]
     fn write_long(&self, data: &Buffer, shared: &Buffer) {
+        if data.as_contiguous().is_none() {
+            // Packing in this core's cache first costs little, and leaves both ways open.
+            let packed = Buffer::scratch(data.len());
+            packed.copy_from(data);
+            return self.write_long(&packed, shared);
+        }
         let copies = self.copies.get().wrapping_add(1);
         self.copies.set(copies);
         let (bypassing, in_doubt) = (self.bypassing.get(), self.in_doubt.get());
