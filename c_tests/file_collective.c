@@ -188,6 +188,33 @@ static void small_pieces_become_large_writes(void)
     free(data);
 }
 
+/* The standard forbids this order, but other MPIs allow it. */
+static void crossing_forms(void)
+{
+    enum { COUNT = 64 };
+    int data[2][COUNT], back[2][COUNT];
+    for (int i = 0; i < 2 * COUNT; i++)
+        data[i / COUNT][i % COUNT] = i * size + rank;
+    MPI_File file;
+    MPI_Datatype spaced;
+    MPI_Request request;
+    MPI_File_open(MPI_COMM_WORLD, "crossing", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_Type_create_resized(MPI_INT, 0, size * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_File_set_view(file, rank * sizeof(int), MPI_INT, spaced, "native", MPI_INFO_NULL);
+    if (rank == 0)
+        MPI_File_iwrite_at_all(file, 0, data[0], COUNT, MPI_INT, &request);
+    MPI_File_write_at_all(file, COUNT, data[1], COUNT, MPI_INT, MPI_STATUS_IGNORE);
+    if (rank != 0)
+        MPI_File_iwrite_at_all(file, 0, data[0], COUNT, MPI_INT, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_File_read_at_all(file, 0, back, 2 * COUNT, MPI_INT, MPI_STATUS_IGNORE);
+    CHECK(memcmp(data, back, sizeof data) == 0);
+    MPI_File_close(&file);
+    MPI_Type_free(&spaced);
+}
+
 int main(int argc, char **argv)
 {
     test_begin(&argc, &argv);
@@ -200,6 +227,7 @@ int main(int argc, char **argv)
         overlaps_leave_their_holes();
         reads_stop_at_the_end();
         sparse();
+        crossing_forms();
     }
     MPI_Barrier(MPI_COMM_WORLD);
     return test_end();

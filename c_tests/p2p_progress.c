@@ -90,6 +90,77 @@ static void sleepers_wake(void)
         }
 }
 
+/* A request that is always ready must not keep the other from ever completing. */
+static void waitany_starves_nothing(void)
+{
+    MPI_Request requests[2];
+    int stop, index = 1;
+    if (is_sender()) {
+        await_signal(partner());
+        send_int(1, partner(), 6);
+    } else if (is_receiver()) {
+        MPI_Irecv(&stop, 1, MPI_INT, partner(), 6, WORLD, &requests[0]);
+        signal_to(partner());
+        for (double end = MPI_Wtime() + 20; index == 1 && MPI_Wtime() < end;) {
+            MPI_Isend(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[1]);
+            MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+        }
+        CHECK_EQ(index, 0);
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+    }
+}
+
+/* The target makes a few calls that never wait, and nothing else. */
+static void quick_calls_serve_a_window(void)
+{
+    volatile int exposed = 0;
+    int one = 1;
+    MPI_Win window;
+    MPI_Win_create((int *)&exposed, sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &window);
+    if (is_sender()) {
+        await_signal(partner());
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, partner(), 0, window);
+        MPI_Put(&one, 1, MPI_INT, partner(), 0, 1, MPI_INT, window);
+        MPI_Win_unlock(partner(), window);
+    } else if (is_receiver()) {
+        signal_to(partner());
+        for (int call = 0; call < 200 && !exposed; call++) {
+            sleep_ms(1 + call);
+            MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+        }
+        CHECK(exposed);
+    }
+    MPI_Win_free(&window);
+}
+
+/* Whenever the cancellation is noticed, a probe that finds the message must also get it. */
+static void improbe_against_a_cancel(void)
+{
+    for (int quick_calls = 250; quick_calls < 262; quick_calls++) {
+        MPI_Request request;
+        MPI_Message message;
+        int found, value = 0;
+        if (is_sender()) {
+            MPI_Issend(&value, 1, MPI_INT, partner(), 7, WORLD, &request);
+            await_signal(partner());
+            MPI_Cancel(&request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+        } else if (is_receiver()) {
+            MPI_Probe(partner(), 7, WORLD, MPI_STATUS_IGNORE);
+            MPI_Iprobe(partner(), 8, WORLD, &found, MPI_STATUS_IGNORE);
+            signal_to(partner());
+            sleep_ms(2);
+            for (int call = 0; call < quick_calls; call++)
+                MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+            MPI_Improbe(partner(), 7, WORLD, &found, &message, MPI_STATUS_IGNORE);
+            CHECK(!found || message != MPI_MESSAGE_NO_PROC);
+            if (found)
+                MPI_Mrecv(&value, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+        }
+        MPI_Barrier(WORLD);
+    }
+}
+
 int main(int argc, char **argv)
 {
     test_begin(&argc, &argv);
@@ -97,5 +168,10 @@ int main(int argc, char **argv)
         transfers_go_on_during(call);
     backlog_to_a_busy_rank();
     sleepers_wake();
+    if (on_shimpi()) {
+        waitany_starves_nothing();
+        quick_calls_serve_a_window();
+        improbe_against_a_cancel();
+    }
     return test_end();
 }

@@ -67,7 +67,10 @@ impl<'m> Requests<'m> {
     #[inline(always)]
     fn obtain<T>(self, ready: impl FnMut() -> Option<T>) -> Option<T> {
         match self.form {
-            Form::Wait(_) => Some(self.mpi.engine().wait_for(ready)),
+            Form::Wait(_) => {
+                self.mpi.engine().note_shortcut();
+                Some(self.mpi.engine().wait_for(ready))
+            }
             _ => self.mpi.engine().test(ready),
         }
     }

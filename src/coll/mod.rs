@@ -5,9 +5,10 @@
 //! leaves it with the engine, and a persistent one does that at each start. One call may run any
 //! number of them in turn, which is how communicators and windows are made.
 //!
-//! From the top down: a `plan` is a program's call; `intra`, `inter` and `neighbours` have the collectives of a communicator;
-//! `hosts` splits them into a level within hosts and one between; `choice` picks how a `team` does
-//! its part, either `flat` through `boards` or by the `algorithms` that send messages.
+//! From the top down: a `plan` is a program's call; `intra`, `inter` and `neighbours` have the
+//! collectives of a communicator; `hosts` splits them into a level within hosts and one between;
+//! `choice` picks how a `team` does its part, either `flat` through `boards` or by the `algorithms`
+//! that send messages.
 
 mod algorithms;
 mod audit;
@@ -94,6 +95,11 @@ impl Collective {
             sequence: 0,
             tag: UNNUMBERED_TAG,
         }
+    }
+
+    /// Tells this call from the others that may be under way on its communicator.
+    pub fn tag(&self) -> u32 {
+        self.tag
     }
 
     /// Looks for traces of a disagreement about earlier calls, often enough that the log still

@@ -92,6 +92,7 @@ impl Plan {
     fn run_through_layers(&self, call: &Collective) -> Result<()> {
         call.comm.engine.block_on(self.run(call))
     }
+
     pub async fn run(&self, call: &Collective) -> Result<()> {
         if let Some(between) = call.between() {
             return Box::pin(self.run_between(between)).await;

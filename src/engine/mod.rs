@@ -22,6 +22,7 @@ mod waiting;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::time::Instant;
 
 pub use envelope::{ANY, Context, Envelope, Pattern};
 pub use matching::Message;
@@ -48,6 +49,8 @@ pub struct Engine {
     activity: Cell<u64>,
     /// Calls since the last progress that finished without needing any.
     shortcuts: Cell<u32>,
+    /// When such a call is next to make progress for the tasks' sake.
+    tasks_due: Cell<Instant>,
     waiting: Waiting,
 }
 
@@ -103,6 +106,7 @@ impl Engine {
             tasks: RefCell::default(),
             activity: Cell::new(0),
             shortcuts: Cell::new(0),
+            tasks_due: Cell::new(Instant::now()),
         }
     }
 
@@ -259,7 +263,8 @@ impl Engine {
     /// Leaves the job. `barrier` must end only when every rank has come this far.
     pub fn shut_down<T>(&self, barrier: impl Future<Output = T>) -> T {
         let result = self.block_on(barrier);
-        self.wait_for(|| self.core.borrow().links.is_flushed().then_some(()));
+        // Any frame that cannot leave now is one that nobody waits for, and its peer may have gone.
+        self.progress();
         self.core.borrow_mut().links.close();
         result
     }

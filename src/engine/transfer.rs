@@ -1,5 +1,7 @@
 //! Starting sends and receives, and looking at messages before receiving them.
 
+use std::time::{Duration, Instant};
+
 use super::envelope::{Envelope, Pattern};
 use super::matching::Message;
 use super::operation::{Operation, Outcome, State, Status};
@@ -11,6 +13,8 @@ use crate::transport::{Ticket, Urgency, WorldRank};
 
 /// Calls in a row that may finish without progress, before one makes some for the others' sake.
 const MOST_SHORTCUTS: u32 = 256;
+/// The same in time, while there are tasks: other ranks may be waiting for a window's server.
+const TASK_INTERVAL: Duration = Duration::from_micros(100);
 /// How long a blocking receive watches its sender alone, in spins: a few microseconds.
 const DIRECT_SPINS: u32 = 200;
 
@@ -129,9 +133,21 @@ impl Engine {
     #[inline(always)]
     pub fn note_shortcut(&self) {
         self.shortcuts.set(self.shortcuts.get() + 1);
-        if self.shortcuts.get() > MOST_SHORTCUTS {
+        if self.shortcuts.get() > MOST_SHORTCUTS
+            || !self.tasks.borrow().is_empty() && self.are_tasks_due()
+        {
             self.progress();
         }
+    }
+
+    #[cold]
+    fn are_tasks_due(&self) -> bool {
+        let now = Instant::now();
+        let is_due = now >= self.tasks_due.get();
+        if is_due {
+            self.tasks_due.set(now + TASK_INTERVAL);
+        }
+        is_due
     }
 
     /// The status of the message that a receive with `pattern` would get now.

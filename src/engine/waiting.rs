@@ -17,7 +17,7 @@ const YIELD_TIME: Duration = Duration::from_millis(10);
 /// The same on a crowded host, where a rank that yields still takes time from the others.
 const CROWDED_YIELD_TIME: Duration = Duration::from_millis(1);
 /// A sleeping rank looks around this often, even if nobody wakes it.
-const NAP: Duration = Duration::from_millis(250);
+const NAP: Duration = Duration::from_millis(100);
 
 /// How often an idle rank calls the function given to [`Engine::call_while_idle`], at most.
 const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(100);
@@ -98,8 +98,9 @@ impl Engine {
     /// Asks `ready` for a value without waiting, but with progress if it has none at first.
     #[inline]
     pub fn test<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+        // Progress after `ready` could make its value stale.
+        self.note_shortcut();
         if let Some(value) = ready() {
-            self.note_shortcut();
             return Some(value);
         }
         self.poll();

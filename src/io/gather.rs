@@ -55,8 +55,6 @@ impl File {
         piece: &Piece,
         data: &Buffer,
     ) -> Result<usize> {
-        let tag = self.collective_accesses.get();
-        self.collective_accesses.set(tag.wrapping_add(1));
         let Some(plan) = self.plan(call, piece).await? else {
             return self.move_alone(direction, piece, data);
         };
@@ -70,7 +68,7 @@ impl File {
         let exchange = Exchange {
             file: self,
             direction,
-            tag: tag.into(),
+            tag: call.collective.tag(),
             block_bytes: plan.block_bytes,
         };
         let data = shares

@@ -49,7 +49,6 @@ impl File {
             pointer: Cell::new(start),
             shared_pointer,
             atomic: Cell::new(false),
-            collective_accesses: Cell::new(0),
             spare_image: Cell::default(),
             comm,
         })

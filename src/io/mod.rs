@@ -68,8 +68,6 @@ pub struct File {
     pointer: Cell<usize>,
     shared_pointer: SharedPointer,
     atomic: Cell<bool>,
-    /// How many collective accesses have begun, which gives each a tag of its own.
-    collective_accesses: Cell<u16>,
     /// The memory that the last gathered access used, whose pages the next need not fault in.
     spare_image: Cell<Buffer>,
 }

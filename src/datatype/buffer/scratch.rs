@@ -1,5 +1,7 @@
 //! Memory that a buffer owns. It is reached only through the pointer returned beside it.
 
+use crate::control;
+
 /// A cache line: enough for any element, and for aligned vector loads.
 pub(super) const ALIGNMENT: usize = 64;
 
@@ -11,11 +13,9 @@ pub(in crate::datatype) struct Scratch {
 impl Scratch {
     /// Aligns by hand, since `malloc` is several times faster than `memalign`.
     pub(super) fn uninitialized(len: usize) -> (Self, *mut u8) {
-        let (scratch, base) = Self::from_vec(Vec::with_capacity(len + ALIGNMENT - 1));
-        (
-            scratch,
-            base.map_addr(|address| address.next_multiple_of(ALIGNMENT)),
-        )
+        Self::try_aligned(len, ALIGNMENT).unwrap_or_else(|| {
+    control::fail(1, format!("out of memory: a call needs {len} bytes for a copy of its data; check its count and datatype"))
+})
     }
 
     pub(super) fn try_aligned(len: usize, alignment: usize) -> Option<(Self, *mut u8)> {

@@ -3,7 +3,7 @@
 //! A write costs some microseconds whatever its length. A burst is a run of sends to one peer with
 //! no pause or wait between. Programs repeat themselves, so once the bursts have had one length for
 //! a while, all but the last frame of the next are held. A wrong guess delays them until the next
-//! send or wait, or the service thread's next tick.
+//! send or progress, or the service thread's next tick.
 
 use std::cmp::Ordering;
 use std::time::{Duration, Instant};
