@@ -42,7 +42,7 @@ pub fn describe(
         .iter()
         .any(|position| matches!(position.place, Place::Line(_)))
     {
-        text += "\n  note: compile with -g to see the source lines";
+        text += "\n  note: compile with -g to see the source lines of C or C++";
     }
     text
 }

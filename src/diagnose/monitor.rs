@@ -316,7 +316,8 @@ impl<'a> Monitor<'a> {
         } else {
             ""
         };
-        for trace in &self.traces {
+        let has_calls = self.histories.iter().any(History::has_begun);
+        for trace in self.traces.iter().filter(|_| has_calls) {
             texts.push(match trace.write(&job) {
                 Ok(()) => format!("wrote the trace to {}{remark}", trace.path.display()),
                 Err(error) => {

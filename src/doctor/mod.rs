@@ -30,7 +30,8 @@ struct Doctor {
 
 /// Takes `mpirun`'s options for naming and reaching hosts. The status is 1 if there is a problem.
 pub fn run(mut arguments: Vec<OsString>) -> Result<i32> {
-    arguments.push("doctor".into());
+    // In place of a program. An option that lacks its value takes the first word.
+    arguments.extend(["--".into(), "doctor".into()]);
     let options = match options::parse(arguments) {
         Ok(Request::Run(options)) if options.parts[0].arguments.is_empty() => *options,
         Err(failure) => return Err(failure),

@@ -84,7 +84,11 @@ pub fn mpicc(arguments: Vec<OsString>) -> Result<i32> {
             .collect();
         return print_words(&words);
     }
-    let error = Command::new(&command[0]).args(&command[1..]).exec();
+    // If the compiler is this program again, it must not find itself.
+    let error = Command::new(&command[0])
+        .args(&command[1..])
+        .env_remove(variable)
+        .exec();
     let reason = words::reason(&error);
     Err(Failure::with_status(
         Failure::NOT_FOUND,

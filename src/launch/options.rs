@@ -46,6 +46,7 @@ pub struct Part {
     pub arguments: Vec<OsString>,
     pub count: Option<usize>,
     pub hosts: Vec<Entry>,
+    pub hostfile: Option<PathBuf>,
     pub environment: Variables,
     pub directory: Option<PathBuf>,
 }
@@ -72,7 +73,7 @@ const RULES: &[Rule] = &[
     (&["host", "H"], |p| p.host_list().map(|list| p.part.hosts.extend(list))),
     (&["hosts"], |p| p.host_list().map(|list| p.options.hosts.extend(list))),
     (&["hostfile", "f", "machinefile", "machine", "default-hostfile"],
-        |p| p.value().map(|path| p.options.hostfile = Some(path.into()))),
+        |p| p.value().map(|path| *p.hostfile() = Some(path.into()))),
     (&["ppn", "N", "npernode", "perhost", "grr"],
         |p| p.count().map(|n| p.options.layout.per_host = Some(n))),
     (&["pernode"], |p| set(&mut p.options.layout.per_host, Some(1))),
@@ -106,7 +107,7 @@ const RULES: &[Rule] = &[
     (&["mca", "gmca", "omca", "prtemca", "pmixmca"], Parser::skip_mca),
     (&["oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "byslot", "bycore", "genvall",
         "envall", "quiet", "q", "verbose", "v", "report-bindings", "enable-mpirun-prefix-by-default",
-        "noprefix", "disable-x"], |_| Ok(())),
+        "noprefix", "disable-x", "display-allocation", "print-all-exitcodes", "ordered-output"], |_| Ok(())),
     (&["genvlist", "envlist", "launcher", "bootstrap", "rmk", "prefix", "tune"],
         |p| p.value().map(drop)),
 ];
@@ -161,6 +162,13 @@ fn split_at_equals(word: &OsStr) -> Option<(OsString, OsString)> {
 }
 
 impl Parser {
+    /// A hostfile before the first program is the whole job's, and a later one its program's own.
+    fn hostfile(&mut self) -> &mut Option<PathBuf> {
+        match self.options.parts.is_empty() {
+            true => &mut self.options.hostfile,
+            false => &mut self.part.hostfile,
+        }
+    }
     fn apply(&mut self, word: &OsStr) -> Result<()> {
         let (option, mut attached) = match split_at_equals(word) {
             Some((option, value)) => (option, Some(value)),

@@ -171,6 +171,10 @@ fn host_lists(options: &Options, allocation: &[Entry]) -> Result<Vec<Vec<Entry>>
         slots: Some(cores.max(1)),
     }];
     let list_of = |part: &Part| {
+        let known = match &part.hostfile {
+            Some(path) => hosts::read_file(path)?,
+            None => known.clone(),
+        };
         let choices = [&part.hosts, &options.hosts, &known, &options.parts[0].hosts];
         let chosen = choices.into_iter().find(|list| !list.is_empty());
         let mut list = chosen.unwrap_or(&this_host).clone();
@@ -181,9 +185,9 @@ fn host_lists(options: &Options, allocation: &[Entry]) -> Result<Vec<Vec<Entry>>
                 entry.slots = listed.and_then(|listed| listed.slots);
             }
         }
-        list
+        Ok(list)
     };
-    Ok(options.parts.iter().map(list_of).collect())
+    options.parts.iter().map(list_of).collect()
 }
 
 /// Numbers the distinct hosts. This one is 0, under all of its names.

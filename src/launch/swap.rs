@@ -131,6 +131,16 @@ impl Needs {
 
     fn obstacle(&self) -> Option<String> {
         let program = &self.binaries[0];
+        let is_foreign = |ours: Binary| ours.architecture != program.architecture;
+        if !self.sonames.is_empty()
+            && Binary::read("/proc/self/exe".as_ref()).is_some_and(is_foreign)
+        {
+            return Some(format!(
+                "was built for {:?}, but this host is {}; compile it here",
+                program.architecture,
+                std::env::consts::ARCH
+            ));
+        }
         let fortran = self
             .missing_bindings
             .iter()

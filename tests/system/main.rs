@@ -26,6 +26,7 @@ mod mpirun;
 mod network;
 mod one_host;
 mod rdma;
+mod slips;
 mod slurm;
 mod soak;
 mod swapping;

@@ -16,6 +16,9 @@ const TIME_PER_INSTALMENT: i64 = 100_000_000;
 /// Polls closer together than this many nanoseconds are drawn as one.
 const POLL_GAP: i64 = 5_000;
 
+/// The first calls are sent as they end, so that a short program's crash loses none.
+const CALLS_TOLD_SINGLY: u32 = 256;
+
 struct Thread {
     id: ThreadId,
     /// Calls that callbacks make count as part of the call that they are in.
@@ -35,6 +38,7 @@ pub struct Recorder {
     full_since: Option<i64>,
     /// Whether `mpirun` was last told of a call that had not returned, which must be put right.
     told_unfinished: bool,
+    calls_told_singly: u32,
     /// Whether the latest call to begin is one that programs repeat until it succeeds.
     is_polling: bool,
     instalment: Recording,
@@ -54,6 +58,7 @@ impl Recorder {
             flushed: start,
             full_since: None,
             told_unfinished: false,
+            calls_told_singly: 0,
             is_polling: false,
             instalment: Recording::default(),
         }
@@ -153,8 +158,10 @@ impl Recorder {
         } = &self.instalment;
         if spans.len() + sends.len() + receives.len() >= EVENTS_PER_INSTALMENT
             || self.told_unfinished
+            || self.calls_told_singly < CALLS_TOLD_SINGLY
             || span.end - self.flushed >= TIME_PER_INSTALMENT
         {
+            self.calls_told_singly = CALLS_TOLD_SINGLY.min(self.calls_told_singly + 1);
             self.flush();
         }
     }

@@ -50,11 +50,15 @@ impl TraceFile {
         Ok(Self {
             path: path.into(),
             format,
-            file: File::create(path)?,
+            // An earlier trace stays until there is a new one.
+            file: File::options().create(true).append(true).open(path)?,
         })
     }
 
     pub fn write(&self, job: &Job) -> io::Result<()> {
+        if self.file.metadata()?.is_file() {
+            self.file.set_len(0)?;
+        }
         let mut out = BufWriter::new(&self.file);
         match self.format {
             Format::Perfetto => perfetto::write(job, &mut out)?,
