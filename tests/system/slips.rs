@@ -53,7 +53,13 @@ fn an_early_crash_leaves_its_calls_in_the_profile() {
         .arg(program)
         .arg("segfault")
         .run();
-    job.assert_failure().assert_says_times("MPI_Comm_", 2);
+    let mut rows = job.assert_failure().stderr.lines();
+    let is_of_rank_1 = |row: &&str| row.trim_start().starts_with("1 ");
+    assert!(
+        rows.find(is_of_rank_1)
+            .is_some_and(|row| row.contains("MPI_Barrier")),
+        "{job}"
+    );
 }
 
 #[test]
