@@ -80,7 +80,7 @@ ibverbs-sys = "=0.3.2"
 [workspace]
 "#;
 
-const PRELUDE: &str = "use ibverbs_sys::*;\nuse std::mem::offset_of;\n\
+const PRELUDE: &str = "#![allow(unused_unsafe)]\nuse ibverbs_sys::*;\nuse std::mem::offset_of;\n\
     const fn width<S, F>(_: fn(&S) -> *const F) -> usize { size_of::<F>() }\n";
 
 /// It builds all of rdma-core, which takes minutes, so it runs only on request.
@@ -101,7 +101,7 @@ fn layouts_match_ibverbs_sys() {
             };
             claims.push(format!("offset_of!({name}, {field}) == {offset}"));
             claims.push(format!(
-                "width(|s: &{name}| &raw const s.{field}) == {size}"
+                "width(|s: &{name}| unsafe {{ &raw const s.{field} }}) == {size}"
             ));
         }
     }
