@@ -2,11 +2,15 @@
 
 use super::ABI;
 use crate::api::Abi;
-use crate::sys::dynamic::Library;
+use crate::sys::dynamic::{Library, count_loaded};
 
 /// What to say if the process has loaded another ABI's library too. We would then receive that
 /// ABI's handles, and nothing could work.
 pub fn mismatch() -> Option<String> {
+    // Asking for a library by name searches the disk, in every rank of every job.
+    if count_loaded("libmpi") < 2 {
+        return None;
+    }
     let others = Abi::ALL.into_iter().filter(|&abi| abi != ABI);
     let (abi, soname) = others
         .flat_map(|abi| abi.sonames().iter().map(move |&soname| (abi, soname)))

@@ -5,7 +5,10 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::time::{Duration, Instant};
 
 use super::{Engine, lock};
+use crate::sys::cores;
 use crate::sys::sleep::{Alarm, Epoch, until_readable};
+use crate::transport::Links;
+use crate::transport::shm::Shm;
 
 /// Idle polls before the first yield, when each rank has a core: some tens of microseconds.
 const SPINS: u32 = 1000;
@@ -19,6 +22,8 @@ const CROWDED_YIELD_TIME: Duration = Duration::from_millis(1);
 /// A sleeping rank looks around this often, even if nobody wakes it.
 const NAP: Duration = Duration::from_millis(100);
 
+/// A crowded rank that the kernel moves off its core goes back, but no more often than this.
+const MOVE_INTERVAL: Duration = Duration::from_millis(10);
 /// How often an idle rank calls the function given to [`Engine::call_while_idle`], at most.
 const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -35,12 +40,16 @@ pub(super) struct Waiting {
     has_sleepers: Cell<bool>,
     on_idle: Cell<fn(Instant)>,
     next_idle_call: Cell<Instant>,
+    home_core: Option<usize>,
+    next_move_home: Cell<Instant>,
 }
 
 impl Waiting {
-    pub fn new(crowded: bool, has_network: bool) -> Self {
+    pub fn new(crowded: bool, links: &Links) -> Self {
         Self {
-            spins: match (crowded, has_network) {
+            home_core: links.shm().filter(|_| crowded).and_then(Shm::home_core),
+            next_move_home: Cell::new(Instant::now()),
+            spins: match (crowded, links.has_network()) {
                 (true, _) => 0,
                 (false, true) => NETWORK_SPINS,
                 (false, false) => SPINS,
@@ -143,12 +152,8 @@ impl Engine {
     #[inline(never)]
     fn rest(&self, idle_since: &mut Option<Instant>, descriptors: &mut Option<Vec<RawFd>>) {
         let now = Instant::now();
-        if idle_since.is_none()
-            && !self.crowded
-            && !lock::is_threaded()
-            && let Some(shm) = self.core.borrow().links.shm()
-        {
-            shm.step_aside();
+        if idle_since.is_none() && !lock::is_threaded() {
+            self.spread_out(now);
         }
         let since = *idle_since.get_or_insert(now);
         self.note_idle(now, since);
@@ -158,6 +163,25 @@ impl Engine {
             lock::released(std::thread::yield_now);
         } else {
             *descriptors = Some(self.core.borrow_mut().links.prepare_to_sleep());
+        }
+    }
+
+    /// Keeps the host's ranks evenly on its cores, which the kernel is slow to do for ranks that yield.
+    fn spread_out(&self, now: Instant) {
+        let Waiting {
+            home_core,
+            next_move_home,
+            ..
+        } = &self.waiting;
+        if let Some(home) = *home_core {
+            if now >= next_move_home.get() && cores::current_core() != home {
+                next_move_home.set(now + MOVE_INTERVAL);
+                cores::move_to(&[home]);
+            }
+        } else if !self.crowded
+            && let Some(shm) = self.core.borrow().links.shm()
+        {
+            shm.step_aside();
         }
     }
 

@@ -2,6 +2,9 @@
 
 use std::num::NonZero;
 
+#[cfg(feature = "library")]
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
 /// The number of processes that can run at once, by CPU affinity and cgroup quota.
 pub fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
@@ -14,18 +17,27 @@ pub fn current_core() -> usize {
     unsafe { libc::sched_getcpu() as u32 as usize }
 }
 
-/// Moves this thread off the `taken` processors if it is allowed another. It is not bound there.
+/// The processors that this thread may run on.
 #[cfg(feature = "library")]
-pub fn move_off(taken: impl Iterator<Item = usize>) {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+pub fn allowed() -> Vec<usize> {
+    let set = sched_getaffinity(None).unwrap_or_default();
+    (0..CpuSet::MAX_CPU)
+        .filter(|&core| set.is_set(core))
+        .collect()
+}
+
+/// Moves this thread to one of `cores`, if it is allowed any. It is not bound there.
+#[cfg(feature = "library")]
+pub fn move_to(cores: &[usize]) {
     let Ok(allowed) = sched_getaffinity(None) else {
         return;
     };
-    let mut free = allowed;
-    taken
-        .filter(|&core| core < CpuSet::MAX_CPU)
-        .for_each(|core| free.unset(core));
-    if free.count() > 0 && sched_setaffinity(None, &free).is_ok() {
+    let mut wanted = CpuSet::new();
+    cores
+        .iter()
+        .filter(|&&core| allowed.is_set(core))
+        .for_each(|&core| wanted.set(core));
+    if wanted.count() > 0 && sched_setaffinity(None, &wanted).is_ok() {
         sched_setaffinity(None, &allowed).ok();
     }
 }

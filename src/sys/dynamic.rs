@@ -1,6 +1,6 @@
 //! Libraries loaded at run time, so that shimpi also starts on hosts that lack them.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::NonNull;
 
 /// A loaded library. It is never unloaded, so its functions stay valid.
@@ -42,6 +42,30 @@ impl Library {
         // SAFETY: the caller vouches for the type, and its size was checked above.
         Ok(unsafe { std::mem::transmute_copy(&address) })
     }
+}
+
+/// How many files in the process have names that start with `prefix`. This touches no file.
+pub fn count_loaded(prefix: &str) -> usize {
+    unsafe extern "C" fn visit(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        tally: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes one loaded file, and `tally` is the one below.
+        let (path, (prefix, count)) = unsafe {
+            (
+                CStr::from_ptr((*info).dlpi_name),
+                &mut *tally.cast::<(&str, usize)>(),
+            )
+        };
+        let name = path.to_bytes().rsplit(|&byte| byte == b'/').next();
+        *count += usize::from(name.is_some_and(|name| name.starts_with(prefix.as_bytes())));
+        0
+    }
+    let mut tally = (prefix, 0usize);
+    // SAFETY: `visit` takes the pointer for what it is, and only during this call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut tally).cast()) };
+    tally.1
 }
 
 fn last_error() -> String {

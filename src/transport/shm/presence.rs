@@ -44,6 +44,14 @@ impl Shm {
         self.doorbell.silence();
     }
 
+    /// Where this rank belongs if the host's ranks outnumber its cores: neighbours share one.
+    pub fn home_core(&self) -> Option<usize> {
+        let (cores, ranks) = (cores::allowed(), self.peers.len());
+        (2..ranks)
+            .contains(&cores.len())
+            .then(|| cores[self.me * cores.len() / ranks])
+    }
+
     /// Moves to a free core if a lower rank shares this one, as the kernel tends to arrange when
     /// one rank wakes another. Binding would prevent that, but would stack jobs on the same cores.
     pub fn step_aside(&self) {
@@ -57,11 +65,13 @@ impl Shm {
         };
         let mut own = cores::current_core();
         if (0..self.me).any(|peer| core_of(peer) == Some(own)) {
-            cores::move_off(
-                (0..self.peers.len())
-                    .filter(|&peer| peer != self.me)
-                    .filter_map(core_of),
-            );
+            let taken: Vec<_> = (0..self.peers.len())
+                .filter_map(core_of)
+                .chain([own])
+                .collect();
+            let mut free = cores::allowed();
+            free.retain(|core| !taken.contains(core));
+            cores::move_to(&free);
             own = cores::current_core();
         }
         if core_of(self.me) != Some(own) {
