@@ -4,15 +4,18 @@
  *
  * Prints a line "NAME:SIZE VALUE" for each. For the cases of cases.h the value is microseconds
  * per operation, measured for about SECONDS. With no arguments it only starts and ends.
+ * Two ranks on one host also print "line-NAME:SIZE VALUE": the microseconds that a bare cache line
+ * took between them just then, unless that changed during the case.
  */
 #define _POSIX_C_SOURCE 200809L
 #include "cases.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { BATCHES = 5 };
+enum { BATCHES = 5, TRIPS = 20, COUNTER_GAP = 32 };
 
 /* The slowest rank's time, so that all ranks decide alike what to do next. */
 static double time_batch(const struct bench_case *c, long steps)
@@ -127,6 +130,50 @@ static double share_mib(long bytes, MPI_Op op)
     return over_ranks(kib / 1024, op);
 }
 
+/* Two counters on lines of their own, or null unless the job is two ranks that share memory. */
+static volatile long *shared_counters(MPI_Win *window)
+{
+    MPI_Comm host;
+    MPI_Aint bytes;
+    int ranks, unit;
+    long *counters = NULL;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &ranks);
+    if (size == 2 && ranks == 2) {
+        MPI_Win_allocate_shared(rank ? 0 : 2 * COUNTER_GAP * sizeof(long), 1, MPI_INFO_NULL, host,
+                                &counters, window);
+        MPI_Win_shared_query(*window, 0, &bytes, &unit, &counters);
+        counters[rank * COUNTER_GAP] = 0;
+        MPI_Barrier(host);
+    }
+    MPI_Comm_free(&host);
+    return counters;
+}
+
+/* How far apart the two ranks' cores are, in microseconds, or 0 if they seem to have only one. */
+static double cache_line(volatile long *counters)
+{
+    volatile long *own = &counters[rank * COUNTER_GAP], *other = &counters[!rank * COUNTER_GAP];
+    double best = 0;
+    for (int batch = 0; batch < BATCHES; batch++) {
+        double start = MPI_Wtime();
+        for (int trip = 0; trip < TRIPS; trip++) {
+            long turn = *own + 1;
+            if (rank == 0)
+                *own = turn;
+            for (int spins = 1; *other < turn; spins++)
+                if (spins % 10000 == 0)
+                    sched_yield();
+            if (rank == 1)
+                *own = turn;
+        }
+        double time = (MPI_Wtime() - start) / (2 * TRIPS) * 1e6;
+        if (time < 1 && (best == 0 || time < best))
+            best = time;
+    }
+    return best;
+}
+
 static double measure(const char *name, long case_size, double seconds)
 {
     run.name = name;
@@ -150,18 +197,26 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
+    MPI_Win window;
+    volatile long *counters = argc > 2 && size == 2 ? shared_counters(&window) : NULL;
     for (int i = 2; i < argc; i++) {
         char name[32];
         long case_size;
         run.name = argv[i];
         require(sscanf(argv[i], "%31[a-z]:%ld", name, &case_size) == 2, "expected NAME:SIZE");
         require(atof(argv[1]) > 0, "expected a number of seconds first");
+        double before = counters ? cache_line(counters) : 0;
         double value = measure(name, case_size, atof(argv[1]));
+        double after = counters ? cache_line(counters) : 0;
         if (rank == 0) {
             printf("%s %.6g\n", argv[i], value);
+            if (before < 2 * after && after < 2 * before)
+                printf("line-%s %.6g\n", argv[i], (before + after) / 2);
             fflush(stdout);
         }
     }
+    if (counters)
+        MPI_Win_free(&window);
     MPI_Finalize();
     return 0;
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::plan::{Filter, Setting};
 use crate::support::{Finished, Lab, Missing, Mpi, Peer, Run, namespaces};
 
-pub const OPTIMISED: &[&str] = &["-O3"];
+const OPTIMISED: &[&str] = &["-O3"];
 
 /// Without these, Open MPI passes over UCX on a machine with no RDMA device.
 const UCX_FLAGS: &str = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any";

@@ -1,10 +1,10 @@
 //! What is measured on shimpi alone: its ABIs against the bare floor, its use of the machine, and
 //! how both grow.
 
-use crate::contender::{Contender, OPTIMISED, measure, with_stopwatch};
-use crate::race::median;
-use crate::report::{figure, print_grid};
-use crate::support::{Mpi, Peer, Run};
+use crate::contender::{Contender, measure, reading, with_stopwatch};
+use crate::race::{Distance, median};
+use crate::report::{cell, figure, print_grid};
+use crate::support::Peer;
 
 fn one_case(library: &Contender, ranks: usize, seconds: &str, case: &str) -> Result<f64, String> {
     measure(library.on_one_host(ranks).args([seconds, case]), case)
@@ -24,30 +24,44 @@ pub fn abis_and_floor(ours: &Contender, rounds: usize) -> Result<(), String> {
         }
     }
 
-    let bare = Mpi::shimpi().compile_with("benches/cache_line.c", OPTIMISED);
-    let mut floors = Vec::new();
-    let mut latencies = vec![Vec::new(); abis.len()];
+    let mut samples = vec![Vec::new(); abis.len()];
     // These runs are short, and the differences small.
     for _ in 0..3 * rounds {
-        floors.push(measure(Run::new(&bare), "cache-line")?);
-        for (abi, samples) in abis.iter().zip(&mut latencies) {
-            samples.push(one_case(abi, 2, "0.05", "pingpong:8")?);
+        for (abi, samples) in abis.iter().zip(&mut samples) {
+            let job = abi.on_one_host(2).args(["0.03", "pingpong:8"]).run();
+            let time = reading(&job, "pingpong:8").ok_or_else(|| job.to_string())?;
+            samples.extend(reading(&job, "line-pingpong:8").map(|line| [time, line, time / line]));
         }
     }
 
-    let floor = median(&floors).expect("a round");
-    let line = |name: &str, samples: &[f64]| {
-        let time = median(samples).expect("a round");
-        vec![name.into(), figure(time), figure(time / floor)]
-    };
-    let mut rows = vec![line("a bare cache line", &floors)];
-    rows.extend(
-        abis.iter()
-            .zip(&latencies)
-            .map(|(abi, samples)| line(abi.name, samples)),
+    let mut rows = Vec::new();
+    for (distance, name) in [(Distance::Near, "near"), (Distance::Far, "far")] {
+        for (abi, samples) in abis.iter().zip(&samples) {
+            let alike = || {
+                samples
+                    .iter()
+                    .filter(|sample| Distance::of(sample[1]) == distance)
+            };
+            let column = |column: usize| {
+                cell(median(&Vec::from_iter(
+                    alike().map(|sample| sample[column]),
+                )))
+            };
+            rows.push(vec![
+                abi.name.into(),
+                name.into(),
+                column(0),
+                column(1),
+                column(2),
+            ]);
+        }
+    }
+    let header = ["path", "cores", "shimpi", "a bare cache line", "ratio"];
+    print_grid(
+        "8 B one way through shared memory (microseconds)",
+        &header,
+        &rows,
     );
-    let header = ["path", "microseconds", "over the bare line"];
-    print_grid("8 B one way through shared memory", &header, &rows);
     Ok(())
 }
 

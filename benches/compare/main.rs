@@ -38,8 +38,11 @@ fn run(filter: &Filter) -> Result<(), String> {
         .filter(|&setting| filter.wants(setting.word()))
     {
         if let Some(table) = race::against_peers(setting, &ours, &peers, filter)? {
-            report::print_table(&table);
-            tables.push(table);
+            let parts = table.by_distance();
+            for table in [table].into_iter().chain(parts) {
+                report::print_table(&table);
+                tables.push(table);
+            }
         }
     }
     if filter.wants("abis") {

@@ -6,6 +6,7 @@ use crate::report::figure;
 const ROW: usize = 15;
 const TOP: usize = 62;
 const PANEL: usize = 330;
+const PANELS_ACROSS: usize = 3;
 /// Where a ratio of 1 lies in its panel, and the pixels that a factor of two takes.
 const LEVEL: f64 = 255.0;
 const OCTAVE: f64 = 32.0;
@@ -18,7 +19,7 @@ fn x_of(ratio: f64) -> f64 {
 
 fn panel(table: &Table) -> String {
     let bottom = TOP + ROW * table.rows.len();
-    let title = table.setting.title();
+    let title = table.title();
     let mut svg = format!(r#"<text x="10" y="42" font-weight="bold">{title}</text>"#);
     for ratio in [0.125, 0.25, 0.5, 1.0, 2.0] {
         let (x, colour) = (x_of(ratio), if ratio == 1.0 { "#333" } else { "#ddd" });
@@ -49,7 +50,11 @@ pub fn svg(tables: &[Table]) -> String {
         .map(|table| table.rows.len())
         .max()
         .unwrap_or(0);
-    let (width, height) = (PANEL * tables.len(), TOP + ROW * rows + 10);
+    let pitch = TOP + ROW * rows - 10;
+    let (width, height) = (
+        PANEL * PANELS_ACROSS,
+        pitch * tables.len().div_ceil(PANELS_ACROSS) + 20,
+    );
     let mut svg = format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="11">
 <rect width="100%" height="100%" fill="white"/>
@@ -57,8 +62,14 @@ pub fn svg(tables: &[Table]) -> String {
 "#
     );
     for (index, table) in tables.into_iter().enumerate() {
-        let left = PANEL * index;
-        svg += &format!("<g transform=\"translate({left})\">{}</g>\n", panel(table));
+        let (left, top) = (
+            PANEL * (index % PANELS_ACROSS),
+            pitch * (index / PANELS_ACROSS),
+        );
+        svg += &format!(
+            "<g transform=\"translate({left} {top})\">{}</g>\n",
+            panel(table)
+        );
     }
     svg + "</svg>\n"
 }

@@ -14,22 +14,92 @@ const PEER_TIMEOUT_SECONDS: u64 = 15;
 /// alone reaches a factor of three.
 const HOPELESS: f64 = 3.5;
 
+/// A cache line that takes longer than this, in microseconds, has left its chiplet or socket.
+const FAR: f64 = 0.15;
+
 pub struct Table {
     pub setting: Setting,
+    /// `None` if it has all the samples, wherever the cores were.
+    pub distance: Option<Distance>,
     /// shimpi, then the peers.
     pub names: Vec<&'static str>,
     pub rows: Vec<Row>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Distance {
+    Near,
+    Far,
+}
+
+impl Distance {
+    pub fn of(cache_line: f64) -> Self {
+        if cache_line < FAR {
+            Self::Near
+        } else {
+            Self::Far
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    time: f64,
+    distance: Option<Distance>,
+}
+
 pub struct Row {
     pub case: Case,
-    /// For each contender, its time in each round.
-    samples: Vec<Vec<f64>>,
+    /// For each contender, one from each round.
+    samples: Vec<Vec<Sample>>,
+}
+
+impl Table {
+    pub fn title(&self) -> String {
+        let title = self.setting.title();
+        match self.distance {
+            None => title.into(),
+            Some(Distance::Near) => format!("{title}, cores near"),
+            Some(Distance::Far) => format!("{title}, cores far"),
+        }
+    }
+
+    /// A virtual machine's cores move, and that outweighs any library. This compares like with
+    /// like, if both distances occurred.
+    pub fn by_distance(&self) -> Vec<Self> {
+        let tables = [Distance::Near, Distance::Far].map(|distance| {
+            let keep = |samples: &Vec<Sample>| {
+                samples
+                    .iter()
+                    .copied()
+                    .filter(|sample| sample.distance == Some(distance))
+                    .collect()
+            };
+            let row = |row: &Row| Row {
+                case: row.case,
+                samples: row.samples.iter().map(keep).collect(),
+            };
+            Self {
+                distance: Some(distance),
+                names: self.names.clone(),
+                rows: self.rows.iter().map(row).collect(),
+                ..*self
+            }
+        });
+        let has_ratios = |table: &Self| table.rows.iter().any(|row| row.ratio().is_some());
+        if tables.iter().all(has_ratios) {
+            tables.into()
+        } else {
+            Vec::new()
+        }
+    }
 }
 
 impl Row {
     pub fn time(&self, contender: usize) -> Option<f64> {
-        median(&self.samples[contender])
+        median(&Vec::from_iter(
+            self.samples[contender].iter().map(|sample| sample.time),
+        ))
     }
 
     fn best_peer_time(&self) -> Option<f64> {
@@ -46,7 +116,7 @@ impl Row {
     fn is_hopeless_for(&self, peer: usize) -> bool {
         let fastest = self.samples[peer]
             .iter()
-            .copied()
+            .map(|sample| sample.time)
             .fold(f64::INFINITY, f64::min);
         self.best_peer_time()
             .is_some_and(|best| fastest > HOPELESS * best)
@@ -118,6 +188,7 @@ pub fn against_peers(
     let names = contenders.iter().map(|contender| contender.name).collect();
     Ok(Some(Table {
         setting,
+        distance: None,
         names,
         rows,
     }))
@@ -153,7 +224,9 @@ fn take_turn(
         } else {
             row.case.argument()
         };
-        row.samples[index].extend(reading(&job, &key));
+        let line = reading(&job, &format!("line-{key}"));
+        let distance = line.map(Distance::of);
+        row.samples[index].extend(reading(&job, &key).map(|time| Sample { time, distance }));
     }
     if job.succeeded() {
         Ok(())

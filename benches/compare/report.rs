@@ -44,7 +44,7 @@ pub fn print_table(table: &Table) {
             .chain(times.chain([row.ratio()]).map(cell))
             .collect()
     };
-    let title = format!("{} ({})", table.setting.title(), table.setting.unit());
+    let title = format!("{} ({})", table.title(), table.setting.unit());
     print_grid(
         &title,
         &header,
@@ -77,7 +77,7 @@ pub fn print_summary(tables: &[Table]) {
         let Some((worst_case, worst)) = ratios.max_by(|a, b| a.1.total_cmp(&b.1)) else {
             continue;
         };
-        let title = table.setting.title();
+        let title = &table.title();
         let means = family_means(table);
         let mean = geometric_mean(means.iter().map(|family| family.1));
         settings.push(vec![
@@ -106,7 +106,7 @@ pub fn print_summary(tables: &[Table]) {
 
 pub fn save(tables: &[Table]) -> Result<(), String> {
     let mut csv = String::from("setting,family,case,size,library,time\n");
-    for table in tables {
+    for table in tables.iter().filter(|table| table.distance.is_none()) {
         for row in &table.rows {
             let (setting, case) = (table.setting.word(), row.case);
             for (contender, library) in table.names.iter().enumerate() {
