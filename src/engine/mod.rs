@@ -97,7 +97,7 @@ impl Engine {
         Self {
             rank: links.me(),
             crowded,
-            waiting: Waiting::new(crowded, &links),
+            waiting: Waiting::new(crowded, links.has_network()),
             core: RefCell::new(Core {
                 protocol: Protocol::new(hosts.len()),
                 links,

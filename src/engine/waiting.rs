@@ -7,8 +7,6 @@ use std::time::{Duration, Instant};
 use super::{Engine, lock};
 use crate::sys::cores;
 use crate::sys::sleep::{Alarm, Epoch, until_readable};
-use crate::transport::Links;
-use crate::transport::shm::Shm;
 
 /// Idle polls before the first yield, when each rank has a core: some tens of microseconds.
 const SPINS: u32 = 1000;
@@ -22,7 +20,7 @@ const CROWDED_YIELD_TIME: Duration = Duration::from_millis(1);
 /// A sleeping rank looks around this often, even if nobody wakes it.
 const NAP: Duration = Duration::from_millis(100);
 
-/// A crowded rank that the kernel moves off its core goes back, but no more often than this.
+/// How often a crowded rank checks that it is on the right core.
 const MOVE_INTERVAL: Duration = Duration::from_millis(10);
 /// How often an idle rank calls the function given to [`Engine::call_while_idle`], at most.
 const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(100);
@@ -40,16 +38,15 @@ pub(super) struct Waiting {
     has_sleepers: Cell<bool>,
     on_idle: Cell<fn(Instant)>,
     next_idle_call: Cell<Instant>,
-    home_core: Option<usize>,
+
     next_move_home: Cell<Instant>,
 }
 
 impl Waiting {
-    pub fn new(crowded: bool, links: &Links) -> Self {
+    pub fn new(crowded: bool, has_network: bool) -> Self {
         Self {
-            home_core: links.shm().filter(|_| crowded).and_then(Shm::home_core),
             next_move_home: Cell::new(Instant::now()),
-            spins: match (crowded, links.has_network()) {
+            spins: match (crowded, has_network) {
                 (true, _) => 0,
                 (false, true) => NETWORK_SPINS,
                 (false, false) => SPINS,
@@ -168,20 +165,18 @@ impl Engine {
 
     /// Keeps the host's ranks evenly on its cores, which the kernel is slow to do for ranks that yield.
     fn spread_out(&self, now: Instant) {
-        let Waiting {
-            home_core,
-            next_move_home,
-            ..
-        } = &self.waiting;
-        if let Some(home) = *home_core {
-            if now >= next_move_home.get() && cores::current_core() != home {
-                next_move_home.set(now + MOVE_INTERVAL);
+        let core = self.core.borrow();
+        let Some(shm) = core.links.shm() else { return };
+        if !self.crowded {
+            shm.step_aside();
+        } else if now >= self.waiting.next_move_home.get() {
+            self.waiting.next_move_home.set(now + MOVE_INTERVAL);
+            if let Some(home) = shm
+                .home_core()
+                .filter(|&home| home != cores::current_core())
+            {
                 cores::move_to(&[home]);
             }
-        } else if !self.crowded
-            && let Some(shm) = self.core.borrow().links.shm()
-        {
-            shm.step_aside();
         }
     }
 

@@ -44,12 +44,18 @@ impl Shm {
         self.doorbell.silence();
     }
 
-    /// Where this rank belongs if the host's ranks outnumber its cores: neighbours share one.
+    /// Where this rank belongs if the host's ranks outnumber its cores: those that are awake share
+    /// the cores evenly, with neighbours together.
     pub fn home_core(&self) -> Option<usize> {
-        let (cores, ranks) = (cores::allowed(), self.peers.len());
-        (2..ranks)
-            .contains(&cores.len())
-            .then(|| cores[self.me * cores.len() / ranks])
+        let is_awake =
+            |&peer: &usize| peer == self.me || !self.peers[peer].presence.asleep.0.load(Relaxed);
+        let awake: Vec<_> = (0..self.peers.len()).filter(is_awake).collect();
+        let (cores, place) = (
+            cores::allowed(),
+            awake.partition_point(|&peer| peer < self.me),
+        );
+        let must_share = (2..self.peers.len()).contains(&cores.len()) && awake.len() > 1;
+        must_share.then(|| cores[place * cores.len() / awake.len()])
     }
 
     /// Moves to a free core if a lower rank shares this one, as the kernel tends to arrange when

@@ -150,6 +150,21 @@ fn a_peer_that_reads_nothing_does_not_starve_the_others() {
 }
 
 #[test]
+fn only_ranks_that_are_awake_are_given_cores() {
+    let cores = crate::sys::cores::allowed();
+    let mut host = host(2 * cores.len());
+    let homes = |host: &[Shm]| [0, 1].map(|rank| host[rank].home_core());
+    if cores.len() == 1 {
+        return assert_eq!(homes(&host), [None; 2]);
+    }
+    assert_eq!(homes(&host), [Some(cores[0]); 2]);
+    for idle in &mut host[2..] {
+        idle.prepare_to_sleep();
+    }
+    assert_ne!(homes(&host)[0], homes(&host)[1]);
+}
+
+#[test]
 fn a_sleeper_is_woken_by_a_frame_and_by_room() {
     let mut host = host(2);
     let reader = host[0].prepare_to_sleep();
