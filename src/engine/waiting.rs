@@ -92,13 +92,22 @@ impl Engine {
                 if descriptors.take().is_some() {
                     self.wake_up();
                 }
-            } else if idle_polls < self.waiting.spins && !lock::is_threaded() {
+            } else if self.may_spin(idle_polls) && !lock::is_threaded() {
                 idle_polls += 1;
                 std::hint::spin_loop();
             } else {
                 self.rest(&mut idle_since, &mut descriptors);
             }
         }
+    }
+
+    /// A network that has only RDMA links is as quick to poll as shared memory.
+    #[inline]
+    fn may_spin(&self, idle_polls: u32) -> bool {
+        idle_polls < self.waiting.spins
+            || !self.crowded
+                && idle_polls < SPINS
+                && !self.core.borrow().links.polls_by_system_call()
     }
 
     /// Asks `ready` for a value without waiting, but with progress if it has none at first.

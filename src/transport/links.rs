@@ -75,6 +75,13 @@ impl Links {
         self.network.as_mut().filter(|_| is_route)
     }
 
+    /// As [`Network::polls_by_system_call`].
+    pub fn polls_by_system_call(&self) -> bool {
+        self.network
+            .as_ref()
+            .is_some_and(|network| network.polls_by_system_call())
+    }
+
     pub fn has_network(&self) -> bool {
         self.network.is_some()
     }

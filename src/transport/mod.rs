@@ -71,6 +71,11 @@ pub trait Network {
     /// more, and then sleeps on it.
     fn prepare_to_sleep(&mut self) -> Option<RawFd>;
 
+    /// Whether an idle `poll` enters the kernel, which makes it tens of times slower.
+    fn polls_by_system_call(&self) -> bool {
+        true
+    }
+
     /// Whether no frame is queued.
     fn is_flushed(&self) -> bool;
 

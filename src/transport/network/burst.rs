@@ -28,8 +28,13 @@ pub struct Bursts {
 
 impl Bursts {
     /// Counts a send, and says whether to hold its frame.
-    pub fn should_hold(&mut self, urgency: Urgency, now: Instant, polls: u64) -> bool {
-        let follows = |(ended, polls_then)| polls_then == polls && now - ended < GAP;
+    pub fn should_hold(
+        &mut self,
+        urgency: Urgency,
+        now: impl FnOnce() -> Instant,
+        polls: u64,
+    ) -> bool {
+        let follows = |(ended, polls_then)| polls_then == polls && now() - ended < GAP;
         if !self.last_send.is_some_and(follows) {
             self.repeats = if self.length == self.usual_length {
                 HABIT.min(self.repeats + 1)
@@ -64,7 +69,7 @@ mod tests {
     fn decisions(urgency: Urgency, lengths: &[usize]) -> Vec<String> {
         let (mut bursts, now) = (Bursts::default(), Instant::now());
         let mut send = |polls| {
-            let hold = bursts.should_hold(urgency, now, polls);
+            let hold = bursts.should_hold(urgency, || now, polls);
             bursts.note_end_of_send(now, polls);
             if hold { 'h' } else { 'w' }
         };
@@ -87,8 +92,8 @@ mod tests {
     #[test]
     fn a_pause_ends_a_burst() {
         let (mut bursts, start) = (Bursts::default(), Instant::now());
-        bursts.should_hold(Urgency::MayBatch, start, 0);
+        bursts.should_hold(Urgency::MayBatch, || start, 0);
         bursts.note_end_of_send(start, 0);
-        assert!(!bursts.should_hold(Urgency::MayBatch, start + GAP, 0));
+        assert!(!bursts.should_hold(Urgency::MayBatch, || start + GAP, 0));
     }
 }

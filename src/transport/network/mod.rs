@@ -313,7 +313,7 @@ impl Network for Channels {
         }
 
         let bursts = &mut self.peers[to].bursts;
-        let hold = bursts.should_hold(urgency, Instant::now(), self.polls) && length <= COPY_LIMIT;
+        let hold = bursts.should_hold(urgency, Instant::now, self.polls) && length <= COPY_LIMIT;
         let written = self.write(to, header, payload, hold);
         let (taken, unwritten) =
             written.unwrap_or_else(|cause| link::fail(&self.shared.job, to, &cause));
@@ -385,6 +385,10 @@ impl Network for Channels {
         }
         self.hubs.iter().for_each(|hub| hub.prepare_to_sleep());
         Some(self.poller.as_fd().as_raw_fd())
+    }
+
+    fn polls_by_system_call(&self) -> bool {
+        !self.sockets.is_empty()
     }
 
     fn is_flushed(&self) -> bool {
