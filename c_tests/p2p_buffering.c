@@ -12,14 +12,17 @@ enum { BUFFERED_BYTES = 8192, FLOOD = 100000 };
 /* A pair's receiver answers through a file, so that its sender can wait with no MPI call. */
 static void pass_receipt(void)
 {
-    char name[32];
-    snprintf(name, sizeof name, "receipt-%d", rank / 2);
+    static int number;
+    char name[32], draft[32];
+    snprintf(name, sizeof name, "receipt-%d-%d", rank / 2, number++);
+    snprintf(draft, sizeof draft, "draft-%d", rank / 2);
     if (is_sender()) {
         while (unlink(name) != 0)
             sleep_ms(1);
     } else {
-        FILE *file = fopen(name, "w");
-        CHECK(file && fclose(file) == 0);
+        /* On a network file system, opening fails if the sender removes the file meanwhile. */
+        FILE *file = fopen(draft, "w");
+        CHECK(file && fclose(file) == 0 && rename(draft, name) == 0);
     }
 }
 
