@@ -80,6 +80,24 @@ fn export(function: &Function) -> String {
     };
     let declared = list(&parameters, |p| format!("r#{}: {}", p.name, raw_type(p)));
     let passed = list(&parameters, |p| format!("r#{}", p.name));
+    let body = if function.has_shortcut {
+        let wrapped: String = parameters.iter().filter_map(wrap_pointer).collect();
+        format!(
+            "#[inline(never)]
+    unsafe extern \"C\" fn in_full({declared}) -> {result} {{
+        {body}
+    }}
+    if let Some(mpi) = super::call::open_state() {{{wrapped}
+        if super::shortcuts::{name}(mpi, {passed}).is_some() {{
+            return crate::abi::MPI_SUCCESS;
+        }}
+    }}
+    // SAFETY: the arguments are the caller's.
+    unsafe {{ in_full({passed}) }}"
+        )
+    } else {
+        body
+    };
     format!(
         "#[unsafe(no_mangle)]
 #[inline(never)]

@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt::Display;
+
 use std::rc::Rc;
 
 use crate::abi;
@@ -60,6 +61,14 @@ impl Address {
         Ok(unsafe { Buffer::typed(self.pointer.cast(), count, datatype) })
     }
 
+    /// The `len` bytes from this address on, unless it is a sentinel.
+    #[inline(always)]
+    pub fn plain_buffer(self, len: usize) -> Option<Buffer> {
+        let is_sentinel = self.pointer.is_null() || self.is_in_place();
+        // SAFETY: `new` vouches for the memory.
+        (!is_sentinel || len == 0).then(|| unsafe { Buffer::from_raw(self.pointer.cast(), len) })
+    }
+
     /// The elements at this address, for calls that use several parts of them.
     #[inline]
     pub fn array(self, has_data: bool, datatype: Rc<Datatype>) -> Result<Array> {
@@ -71,18 +80,17 @@ impl Address {
     #[inline(always)]
     fn check(self, has_data: bool, datatype: &Datatype) -> Result<()> {
         if (self.pointer.is_null() || self.is_in_place()) && has_data {
-            return self.check_sentinel(datatype);
+            return Self::check_sentinel(self.pointer, self.name, datatype);
         }
         Ok(())
     }
 
     /// Null is `MPI_BOTTOM`, which is right for a type whose displacements are addresses.
     #[cold]
-    fn check_sentinel(self, datatype: &Datatype) -> Result<()> {
+    fn check_sentinel(pointer: *mut c_void, name: &str, datatype: &Datatype) -> Result<()> {
         /// No memory is ever mapped below this.
         const LOWEST_ADDRESS: isize = 4096;
-        let name = self.name;
-        if self.is_in_place() {
+        if abi::is_in_place(pointer) {
             Err(error!(
                 Buffer,
                 "{name} is MPI_IN_PLACE, but must be a real buffer here"
@@ -175,13 +183,18 @@ impl<T: Copy> Out<T> {
         }
     }
 
+    #[inline]
+    pub fn is_valid(self) -> bool {
+        !self.pointer.is_null()
+    }
+
     /// Fails now, before a call has any effect, if [`Out::set`] would fail later.
     #[inline]
     pub fn check(self) -> Result<()> {
-        if self.pointer.is_null() {
-            Err(null_pointer(self.name))
-        } else {
+        if self.is_valid() {
             Ok(())
+        } else {
+            Err(null_pointer(self.name))
         }
     }
 

@@ -60,6 +60,13 @@ pub fn set_open(open: bool) {
     );
 }
 
+/// The state, if a call may use it with no check and no lock, and nothing watches calls.
+#[inline(always)]
+pub fn open_state() -> Option<&'static Mpi> {
+    // SAFETY: the pointer is null, or points to the state, which lives for ever.
+    unsafe { OPEN.load(Relaxed).as_ref() }
+}
+
 /// An argument whose error handler hears of a call's failure.
 pub trait Owner: Copy {
     /// For a report on where the rank waits.
@@ -117,8 +124,7 @@ impl Owner for MPI_Comm {
 /// Runs an entry point that needs MPI to be running.
 #[inline(always)]
 pub fn call(name: &'static str, owner: impl Owner, body: impl FnOnce(&Mpi) -> Result<()>) -> c_int {
-    // SAFETY: the pointer is null, or points to the state, which lives for ever.
-    let (mpi, guard) = match unsafe { OPEN.load(Relaxed).as_ref() } {
+    let (mpi, guard) = match open_state() {
         Some(mpi) => {
             mpi.watch.call.set(Call {
                 name,

@@ -52,6 +52,7 @@ mod send;
 mod send_buffer;
 mod sendrecv;
 mod session;
+mod shortcuts;
 mod status;
 mod topology;
 mod window;

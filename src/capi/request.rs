@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::generalized::Generalized;
 use super::{Count, Mpi, Out, watch};
 use crate::abi::{self, Handle, MPI_Request, MPI_Status};
-use crate::engine::{Operation, Outcome, Status};
+use crate::engine::{Operation, Status};
 use crate::error::Result;
 use crate::model::errhandler::{Errhandler, ErrorScope};
 use crate::model::partitioned::Partitioned;
@@ -21,7 +21,7 @@ pub struct Request {
 /// The request of everything that finished as it started, such as most short sends. It saves each
 /// of them an entry in the table, and is never freed.
 #[inline(always)]
-fn finished() -> MPI_Request {
+pub fn finished() -> MPI_Request {
     MPI_Request::from_index(0)
 }
 
@@ -58,15 +58,26 @@ impl Mpi {
         request.check()?;
         match start()? {
             Operation::DONE if !watch::is_on() => request.set(finished()),
-            operation => request.set(self.requests.insert_with(
-                #[inline(always)]
-                || Request {
-                    operation: Some(operation),
-                    errors: errors.clone(),
-                    kind: Kind::Once,
-                },
-            )?),
+            operation => self.request_for(operation, request, errors.clone()),
         }
+    }
+
+    /// Gives the program a request for an operation that has started.
+    #[inline(always)]
+    pub fn request_for(
+        &self,
+        operation: Operation,
+        request: Out<MPI_Request>,
+        errors: Rc<ErrorScope>,
+    ) -> Result<()> {
+        request.set(self.requests.insert_with(
+            #[inline(always)]
+            || Request {
+                operation: Some(operation),
+                errors,
+                kind: Kind::Once,
+            },
+        )?)
     }
 
     /// Gives the program a request for which each `MPI_Start` calls `start`.
@@ -106,36 +117,37 @@ impl Mpi {
     /// Waits for a request and ends it: a persistent one becomes inactive, any other null.
     #[inline(always)]
     pub fn end_request(&self, request: Out<MPI_Request>, status: Out<MPI_Status>) -> Result<()> {
-        let handle = request.get()?;
+        match self.end_plain_request(request.get()?) {
+            Some(ended) => {
+                request.set(abi::MPI_REQUEST_NULL)?;
+                status.set_status(&ended)
+            }
+            None => self.end_any_request(request, status),
+        }
+    }
+
+    /// Ends a request that is used once, if it succeeds and nothing watches.
+    #[inline(always)]
+    fn end_plain_request(&self, handle: MPI_Request) -> Option<Status> {
         if handle == finished() {
-            request.set(abi::MPI_REQUEST_NULL)?;
-            return status.set_status(&Status::EMPTY);
+            return Some(Status::EMPTY);
         }
-        let Some(operation) = self.operation_of(handle)? else {
-            return status.set_empty();
-        };
-        let outcome = self.engine().wait(operation);
-        watch::end(operation, &outcome);
-        if outcome.error.is_some()
-            || !self
-                .requests
-                .with(handle, |request| matches!(request.kind, Kind::Once))?
-        {
-            return self.end_unusual_request(request, status, outcome);
-        }
-        self.requests.remove(handle)?;
-        request.set(abi::MPI_REQUEST_NULL)?;
-        status.set_status(&outcome.status)
+        let operation = self.requests.peek(handle, |request| {
+            let is_plain = matches!(request.kind, Kind::Once) && !watch::is_on();
+            request.operation.filter(|_| is_plain)
+        })?;
+        let status = self.engine().wait_for_success(operation)?;
+        self.requests.remove(handle).ok();
+        Some(status)
     }
 
     #[inline(never)]
-    fn end_unusual_request(
-        &self,
-        request: Out<MPI_Request>,
-        status: Out<MPI_Status>,
-        outcome: Outcome,
-    ) -> Result<()> {
+    fn end_any_request(&self, request: Out<MPI_Request>, status: Out<MPI_Status>) -> Result<()> {
         let handle = request.get()?;
+        let Some(operation) = self.operation_of(handle)? else {
+            return status.set_empty();
+        };
+        let outcome = watch::wait(self.engine(), operation);
         let persists = self.requests.with(handle, |request| {
             request.operation = None;
             matches!(request.kind, Kind::Persistent(_) | Kind::Partitioned(_))

@@ -119,7 +119,7 @@ impl Mpi {
     }
 
     /// A datatype that is fit to communicate with.
-    #[inline]
+    #[inline(always)]
     pub fn committed(&self, handle: MPI_Datatype) -> Result<Rc<Datatype>> {
         let datatype = self.datatypes.get(handle)?;
         if datatype.is_committed() {

@@ -35,24 +35,39 @@ impl<H: Handle, T> Table<H, T> {
     /// Lets the compiler build the object in its place.
     #[inline(always)]
     pub fn insert_with(&self, make: impl FnOnce() -> T) -> Result<H> {
-        let mut objects = self.objects.borrow_mut();
-        if objects.len() >= MAX_HANDLES as usize {
+        if self.is_full() {
             return Err(self.full());
         }
-        Ok(H::from_index(objects.insert(make()) as u32))
+        Ok(H::from_index(
+            self.objects.borrow_mut().insert(make()) as u32
+        ))
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.objects.borrow().len() >= MAX_HANDLES as usize
+    }
+
+    /// What `read` makes of the object, if there is one. It must not use this table.
+    #[inline(always)]
+    pub fn peek<R>(&self, handle: H, read: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+        let index = handle.index()?;
+        read(self.objects.borrow_mut().get(index as usize)?)
     }
 
     /// Lends the object to `use_it`, which must not wait, call back, or use this table.
     #[inline(always)]
     pub fn with<R>(&self, handle: H, use_it: impl FnOnce(&mut T) -> R) -> Result<R> {
-        let mut objects = self.objects.borrow_mut();
-        match handle
+        let lend = |index| {
+            self.objects
+                .borrow_mut()
+                .get_mut(index as usize)
+                .map(use_it)
+        };
+        handle
             .index()
-            .and_then(|index| objects.get_mut(index as usize))
-        {
-            Some(object) => Ok(use_it(object)),
-            None => Err(self.invalid(handle)),
-        }
+            .and_then(lend)
+            .ok_or_else(|| self.invalid(handle))
     }
 
     #[inline(always)]
@@ -60,7 +75,8 @@ impl<H: Handle, T> Table<H, T> {
     where
         T: Clone,
     {
-        self.with(handle, |object| object.clone())
+        self.peek(handle, |object| Some(object.clone()))
+            .ok_or_else(|| self.invalid(handle))
     }
 
     pub fn all(&self) -> Vec<T>

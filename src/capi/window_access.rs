@@ -1,6 +1,7 @@
 //! Put, get, accumulate and the atomic operations, with and without requests.
 
 use std::ffi::c_int;
+use std::rc::Rc;
 
 use super::{Address, Count, Mpi, Out};
 use crate::abi::{self, MPI_Aint, MPI_Datatype, MPI_Op, MPI_Request, MPI_Win};
@@ -31,23 +32,16 @@ fn copy_plainly<const IS_GET: bool, C: Count>(
     if !is_alike || buf.pointer().is_null() || buf.is_in_place() {
         return Ok(false);
     }
-    let bytes = mpi.datatypes.with(
-        datatype,
-        #[inline(always)]
-        |datatype| datatype.plain_bytes(count.widen()),
-    )?;
-    let Some(bytes) = bytes else {
+    let plain_len = |datatype: &Rc<Datatype>| datatype.plain_len(count.widen());
+    let Some(len) = mpi.datatypes.peek(datatype, plain_len) else {
         return Ok(false);
     };
-    let (origin, len) = (
-        buf.pointer().cast::<u8>().wrapping_offset(bytes.start),
-        bytes.len(),
-    );
+    let origin = buf.pointer().cast::<u8>();
     mpi.windows.with(
         win,
         #[inline(always)]
         |window| {
-            let place = window.plain_place(rank as usize, displacement, bytes, IS_GET);
+            let place = window.plain_place(rank as usize, displacement, len, IS_GET);
             let Some((memory, offset)) = place else {
                 return false;
             };

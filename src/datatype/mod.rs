@@ -21,7 +21,7 @@ mod tests;
 mod type_map;
 mod wire;
 
-pub use buffer::{Array, Buffer, Kernel};
+pub use buffer::{Array, Buffer, Kernel, copy_short};
 pub use external32::External32;
 pub use fortran::TypeClass;
 pub use grid::{Distributed, Distribution, Order, Section};

@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::ops::Range;
+
 use std::rc::Rc;
 
 use super::buffer::Backing;
 use super::{Native, Predefined, Recipe, Signature, TypeMap};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Datatype {
@@ -17,6 +17,8 @@ pub struct Datatype {
     pub(super) tiling: Option<Rc<Backing>>,
     recipe: Rc<Recipe>,
     committed: Cell<bool>,
+    /// The size, once it is committed, if an array of it is just the bytes from its address on.
+    plain_size: Cell<Option<u32>>,
     name: RefCell<Option<Vec<u8>>>,
     /// Whether a large-count constructor made it, which changes how its contents are reported.
     pub large_counts: bool,
@@ -38,21 +40,26 @@ impl Datatype {
 
     pub(super) fn from_map(map: TypeMap, recipe: Recipe) -> Self {
         let tiled = map.tiled();
-        let committed = match &recipe {
+        let is_committed = match &recipe {
             Recipe::Named(_) | Recipe::Parameterized { .. } | Recipe::Received => true,
             Recipe::Dup(old) => old.is_committed(),
             _ => false,
         };
-        Self {
+        let datatype = Self {
             extent: map.extent(),
             map,
             tiling: (!tiled.is_run()).then(|| Backing::tiled(tiled, None)),
             recipe: Rc::new(recipe),
-            committed: Cell::new(committed),
+            committed: Cell::new(false),
+            plain_size: Cell::new(None),
             name: RefCell::default(),
             large_counts: false,
             index: Cell::default(),
+        };
+        if is_committed {
+            datatype.commit();
         }
+        datatype
     }
 
     /// Bytes of data in one element.
@@ -72,12 +79,17 @@ impl Datatype {
     pub fn packed_size(&self, count: usize) -> Result<usize> {
         match self.size().checked_mul(count) {
             Some(bytes) if bytes <= isize::MAX as usize => Ok(bytes),
-            _ => Err(error!(
-                Count,
-                "count is {count}, and that many of {self} exceed {} bytes",
-                isize::MAX
-            )),
+            _ => Err(self.too_many(count)),
         }
+    }
+
+    #[cold]
+    fn too_many(&self, count: usize) -> Error {
+        error!(
+            Count,
+            "count is {count}, and that many of {self} exceed {} bytes",
+            isize::MAX
+        )
     }
 
     /// Whether an array of this type has no gaps and is in packed order.
@@ -86,15 +98,11 @@ impl Datatype {
         self.tiling.is_none()
     }
 
-    /// The displacements of `count` elements, if they can be communicated and have no gaps.
+    /// The bytes of `count` elements, if they can be communicated and simply follow their address.
     #[inline(always)]
-    pub fn plain_bytes(&self, count: i64) -> Option<Range<isize>> {
-        let (start, len) = (
-            self.map.layout().start,
-            (self.size() as isize).checked_mul(count as isize)?,
-        );
-        let is_plain = count >= 0 && self.is_dense() && self.is_committed();
-        is_plain.then_some(start..start.checked_add(len)?)
+    pub fn plain_len(&self, count: i64) -> Option<usize> {
+        let count = u32::try_from(i32::try_from(count).ok()?).ok()?;
+        Some(self.plain_size.get()? as usize * count as usize)
     }
 
     #[inline]
@@ -127,6 +135,9 @@ impl Datatype {
 
     pub fn commit(&self) {
         self.committed.set(true);
+        let is_plain = self.is_dense() && self.map.layout().start == 0;
+        self.plain_size
+            .set(self.size().try_into().ok().filter(|_| is_plain));
     }
 
     pub fn name(&self) -> Vec<u8> {

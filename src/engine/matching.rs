@@ -4,10 +4,11 @@
 //! unexpected. A new receive takes the oldest unexpected message that it matches, or else is posted.
 
 use super::envelope::{Envelope, Pattern, Wildcards};
-use super::operation::Operation;
+use super::operation::{Operation, Status};
 use super::queue::Queue;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, copy_short};
 use crate::transport::WorldRank;
+use crate::transport::shm::Copier;
 
 /// A message that has arrived and is not yet received.
 pub struct Message {
@@ -62,6 +63,18 @@ impl Message {
     }
 }
 
+/// Copies a message to `buffer`, if that holds all of it.
+#[inline(always)]
+pub(super) fn copy_whole(envelope: &Envelope, payload: &[u8], buffer: &Buffer) -> Option<Status> {
+    (payload.len() <= buffer.len()).then(
+        #[inline(always)]
+        || {
+            Copier::read(payload, buffer, 0);
+            Status::of_message(envelope, payload.len())
+        },
+    )
+}
+
 /// Messages that wait for a receive. Each is filed once for each kind of pattern in use.
 #[derive(Default)]
 pub struct Unexpected(Queue<Message, { Wildcards::ALL.len() }>);
@@ -77,12 +90,12 @@ impl Unexpected {
     }
 
     pub fn push(&mut self, message: Message) {
-        self.0.push(message);
+        self.0.push(|| message);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn push_copy(&mut self, from: WorldRank, envelope: Envelope, payload: &[u8]) {
-        let message = self.0.push(Message {
+        let message = self.0.push(|| Message {
             envelope,
             from,
             body: Body::EMPTY,
@@ -90,7 +103,7 @@ impl Unexpected {
         match &mut message.body {
             Body::Short { length, bytes } if payload.len() <= Body::SHORT => {
                 *length = payload.len() as u8;
-                bytes[..payload.len()].copy_from_slice(payload);
+                copy_short(payload, bytes);
             }
             body => *body = Body::Copied(payload.into()),
         }
@@ -100,22 +113,18 @@ impl Unexpected {
         self.find(pattern).map(|position| self.0.get(position))
     }
 
-    #[inline]
     pub fn take(&mut self, pattern: &Pattern) -> Option<Message> {
         self.find(pattern).map(|position| self.0.take(position))
     }
 
-    /// Removes the message that `pattern` matches, if `use_it` can do with it where it lies.
-    #[inline(always)]
-    pub fn take_in_place<T>(
-        &mut self,
-        pattern: &Pattern,
-        use_it: impl FnOnce(&Message) -> Option<T>,
-    ) -> Option<T> {
-        let position = self.find(pattern)?;
-        let result = use_it(self.0.get(position))?;
+    /// Receives the message that `pattern` matches, if it is in one piece and fits in `buffer`.
+    #[inline(never)]
+    pub fn take_into(&mut self, pattern: Pattern, buffer: Buffer) -> Option<Status> {
+        let position = self.find(&pattern)?;
+        let message = self.0.get(position);
+        let status = copy_whole(&message.envelope, message.payload()?, &buffer)?;
         self.0.take(position);
-        Some(result)
+        Some(status)
     }
 
     /// Removes the offer that `from` made for `send`, if it is still here.
@@ -134,13 +143,21 @@ impl Unexpected {
     fn find(&mut self, pattern: &Pattern) -> Option<usize> {
         self.0.find(
             |message| pattern.matches(&message.envelope),
+            #[inline(always)]
             |queue| {
                 let wildcards = pattern.wildcards();
-                let file = |message: &Message| message.envelope.pattern(wildcards);
+                let file = move |message: &Message| message.envelope.pattern(wildcards);
                 queue.first_under(*pattern, wildcards.index(), file)
             },
         )
     }
+}
+
+#[inline(never)]
+fn look_up_posted(queue: &mut Queue<(Pattern, Operation), 1>, envelope: Envelope) -> Option<usize> {
+    let patterns = Wildcards::ALL.map(|wildcards| envelope.pattern(wildcards));
+    let first = |pattern| queue.first_under(pattern, 0, |(pattern, _)| *pattern);
+    patterns.into_iter().filter_map(first).min()
 }
 
 /// Receives that wait for a message. Each is filed under its own pattern.
@@ -162,20 +179,16 @@ impl Posted {
         self.0.iter().map(|(_, receive)| receive)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, receive: Operation) {
-        self.0.push((pattern, receive));
+        self.0.push(|| (pattern, receive));
     }
 
     #[inline(always)]
     pub fn take(&mut self, &envelope: &Envelope) -> Option<Operation> {
         let position = self.0.find(
             move |(pattern, _)| pattern.matches(&envelope),
-            move |queue| {
-                let patterns = Wildcards::ALL.map(|wildcards| envelope.pattern(wildcards));
-                let first = |pattern| queue.first_under(pattern, 0, |(pattern, _)| *pattern);
-                patterns.into_iter().filter_map(first).min()
-            },
+            move |queue| look_up_posted(queue, envelope),
         )?;
         Some(self.0.take(position).1)
     }

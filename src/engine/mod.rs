@@ -61,13 +61,14 @@ struct Core {
 
 impl Core {
     /// Hands the protocol's replies to the transports.
-    #[inline]
+    #[inline(always)]
     fn flush_outbox(&mut self) {
         if !self.protocol.outbox.is_empty() {
             self.send_outbox();
         }
     }
 
+    #[inline(never)]
     fn send_outbox(&mut self) {
         let mut outbox = std::mem::take(&mut self.protocol.outbox);
         for (to, frame) in outbox.drain(..) {
@@ -231,6 +232,19 @@ impl Engine {
                 None => self.wait_until_done(operation),
             }
         }
+    }
+
+    /// Waits for `operation`, and ends it unless it has failed.
+    #[inline(always)]
+    pub fn wait_for_success(&self, operation: Operation) -> Option<Status> {
+        let collect = || {
+            let operations = &mut self.core.borrow_mut().protocol.operations;
+            operations.collect_success(operation)
+        };
+        collect().or_else(|| {
+            self.wait_until_done(operation);
+            collect()
+        })
     }
 
     #[inline(never)]

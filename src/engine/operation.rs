@@ -200,7 +200,8 @@ impl Operations {
         let State::Posted(buffer) = &mut slot.state else {
             unreachable!("only posted receives are matched")
         };
-        let outcome = fill(&mem::take(buffer));
+        let outcome = fill(buffer);
+        buffer.clear();
         // What is left of the old state owns nothing.
         mem::forget(mem::replace(&mut slot.state, State::Done(outcome)));
         if slot.detached {
@@ -239,6 +240,21 @@ impl Operations {
         // What is left of the slot owns nothing.
         mem::forget(self.0.try_remove(operation.0 as usize));
         Some(outcome)
+    }
+
+    /// Ends `operation` if it is done and has not failed.
+    #[inline(always)]
+    pub fn collect_success(&mut self, operation: Operation) -> Option<Status> {
+        let &mut State::Done(Outcome {
+            status,
+            error: None,
+        }) = self.state(operation)?
+        else {
+            return None;
+        };
+        // The slot owns nothing.
+        mem::forget(self.0.try_remove(operation.0 as usize));
+        Some(status)
     }
 
     pub fn detach(&mut self, operation: Operation) {

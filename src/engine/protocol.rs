@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::envelope::{Envelope, Pattern};
+use super::envelope::Envelope;
 use super::matching::{Body, Message, Posted, Unexpected};
 use super::operation::{Operation, Operations, Outcome, State, Status};
 use super::packet::{Packet, Terms};
@@ -77,25 +77,6 @@ impl Protocol {
         let terms = Buffer::from_vec(Terms { length, send, key }.encode());
         self.post_frame(to, Packet::Offer(envelope), terms, None);
         send
-    }
-
-    #[inline(always)]
-    pub fn start_receive(&mut self, pattern: Pattern, buffer: Buffer) -> Operation {
-        let receive = self.operations.start(State::Posted(buffer));
-        if self.unexpected.is_empty() {
-            self.posted.push(pattern, receive);
-        } else {
-            self.match_or_post(pattern, receive);
-        }
-        receive
-    }
-
-    #[inline(never)]
-    fn match_or_post(&mut self, pattern: Pattern, receive: Operation) {
-        match self.unexpected.take(&pattern) {
-            Some(message) => self.deliver(message, receive),
-            None => self.posted.push(pattern, receive),
-        }
     }
 
     /// Gives `message` to the receive that has matched it.
@@ -347,7 +328,7 @@ impl Inbox for Protocol {
 
 /// Copies as much of a message as `buffer` holds.
 #[inline(always)]
-pub(super) fn copy_message(envelope: &Envelope, payload: &[u8], buffer: &Buffer) -> Outcome {
+fn copy_message(envelope: &Envelope, payload: &[u8], buffer: &Buffer) -> Outcome {
     Copier::read(&payload[..payload.len().min(buffer.len())], buffer, 0);
     Outcome::of_receive(envelope, payload.len(), buffer.len())
 }

@@ -2,7 +2,7 @@
 //!
 //! Most searches end at the first entry, and a short queue is scanned. Only a search that gets past
 //! both builds an index, which later searches extend. Taking an entry leaves a hole, so positions
-//! hold until the holes far outnumber the entries; then the queue is packed and its indexes dropped.
+//! hold until a push finds far more holes than entries, packs the queue and drops its indexes.
 
 use std::hash::BuildHasher;
 
@@ -14,6 +14,9 @@ use super::envelope::Pattern;
 const SCAN_LIMIT: usize = 16;
 /// Fewer holes than this are not worth packing.
 const LEAST_HOLES: usize = 64;
+
+/// So many consecutive tags get consecutive chains, which keeps a long queue's index in the cache.
+const TAG_RUN: u32 = 256;
 
 const END: u32 = u32::MAX;
 
@@ -46,7 +49,14 @@ struct Chain {
 impl Index {
     #[inline]
     fn chain_of(&self, pattern: Pattern) -> usize {
-        FxBuildHasher.hash_one(pattern) as usize & (self.chains.len() - 1)
+        let Pattern {
+            context,
+            source,
+            tag,
+        } = pattern;
+        let run =
+            FxBuildHasher.hash_one((context, u64::from(source) << 32 | u64::from(tag / TAG_RUN)));
+        (run as usize).wrapping_add((tag % TAG_RUN) as usize) & (self.chains.len() - 1)
     }
 
     /// Makes `position` follow `previous`, which is `END` for the start of the chain.
@@ -59,6 +69,7 @@ impl Index {
     }
 
     /// Files the slots that have been added since the last time.
+    #[inline(never)]
     fn extend<T>(&mut self, slots: &[Option<T>], file: impl Fn(&T) -> Pattern) {
         if self.chains.len() < slots.len() {
             self.clear();
@@ -111,12 +122,16 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
         self.entries
     }
 
+    /// Taking a function lets the compiler build the entry in its place.
     #[inline(always)]
-    pub fn push(&mut self, entry: T) -> &mut T {
+    pub fn push(&mut self, make: impl FnOnce() -> T) -> &mut T {
+        if self.slots.len() > 4 * self.entries + LEAST_HOLES {
+            self.pack();
+        }
         self.entries += 1;
         self.slots.push(None);
         let last = self.slots.len() - 1;
-        self.slots[last].insert(entry)
+        self.slots[last].insert(make())
     }
 
     /// The entries with their positions, oldest first.
@@ -141,11 +156,12 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
     ) -> Option<usize> {
         match self.slots.get(self.head)? {
             Some(first) if matches(first) => Some(self.head),
+            _ if self.entries == 1 => None,
             _ => self.find_further(matches, look_up),
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn find_further(
         &mut self,
         matches: impl Fn(&T) -> bool,
@@ -160,6 +176,7 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
     }
 
     /// The oldest entry filed under `pattern`. Each `view` must always come with the same `file`.
+    #[inline(always)]
     pub fn first_under(
         &mut self,
         pattern: Pattern,
@@ -196,9 +213,8 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
         if self.entries == 0 {
             self.slots.clear();
             self.forget_positions();
-        } else if self.slots.len() > 4 * self.entries + LEAST_HOLES {
-            self.pack();
-        } else {
+        } else if position == self.head {
+            self.head += 1;
             while self.slots[self.head].is_none() {
                 self.head += 1;
             }

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::envelope::{Envelope, Pattern};
-use super::matching::Message;
+use super::matching::{Message, copy_whole};
 use super::operation::{Operation, Outcome, State, Status};
 use super::packet::Packet;
-use super::protocol::{EAGER_LIMIT, copy_message};
+use super::protocol::EAGER_LIMIT;
 use super::{Core, Engine, lock};
 use crate::datatype::Buffer;
 use crate::transport::{Ticket, Urgency, WorldRank};
@@ -16,7 +16,7 @@ const MOST_SHORTCUTS: u32 = 256;
 /// The same in time, while there are tasks: other ranks may be waiting for a window's server.
 const TASK_INTERVAL: Duration = Duration::from_micros(100);
 /// How long a blocking receive watches its sender alone, in spins: a few microseconds.
-const DIRECT_SPINS: u32 = 200;
+const DIRECT_SPINS: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SendMode {
@@ -38,14 +38,26 @@ impl Engine {
         data: &Buffer,
         mode: SendMode,
     ) -> Operation {
-        self.note_activity();
-        let core = &mut *self.core.borrow_mut();
-        let header = Packet::Eager(envelope).encode(data.len());
-        if mode != SendMode::Synchronous && core.links.send_short(to, &header, data) {
-            core.protocol.traffic[to.index()].sent += 1;
+        if mode != SendMode::Synchronous && self.send_at_once(to, envelope, data) {
             return Operation::DONE;
         }
-        core.start_send(to, envelope, data.clone(), mode)
+        self.note_activity();
+        self.core
+            .borrow_mut()
+            .start_send(to, envelope, data.clone(), mode)
+    }
+
+    /// Sends a short message through shared memory, if it can go now. Returns whether it did.
+    #[inline(always)]
+    pub fn send_at_once(&self, to: WorldRank, envelope: Envelope, data: &Buffer) -> bool {
+        self.note_activity();
+        let Core { protocol, links } = &mut *self.core.borrow_mut();
+        let header = Packet::Eager(envelope).encode(data.len());
+        let is_sent = links.send_short(to, &header, data);
+        if is_sent {
+            protocol.traffic[to.index()].sent += 1;
+        }
+        is_sent
     }
 
     /// Waits for a send, which has usually finished as it started.
@@ -66,19 +78,20 @@ impl Engine {
     pub fn start_receive(&self, pattern: Pattern, buffer: Buffer) -> Operation {
         self.note_activity();
         let core = &mut *self.core.borrow_mut();
-        let receive = core.protocol.start_receive(pattern, buffer);
-        core.flush_outbox();
+        let receive = core.protocol.operations.start(State::Posted(buffer));
+        if core.protocol.unexpected.is_empty() {
+            core.protocol.posted.push(pattern, receive);
+        } else {
+            core.match_or_post(pattern, receive);
+        }
         receive
     }
 
     /// Receives a message. `from` is the pattern's source as a world rank, if it names one.
     #[inline(always)]
     pub fn receive(&self, pattern: Pattern, from: Option<WorldRank>, buffer: &Buffer) -> Outcome {
-        match self.receive_at_once(&pattern, from, buffer) {
-            Some(outcome) => {
-                self.note_shortcut();
-                outcome
-            }
+        match self.receive_at_once(pattern, from, buffer) {
+            Some(status) => Outcome::success(status),
             None => self.receive_by_posting(pattern, buffer.clone()),
         }
     }
@@ -88,45 +101,33 @@ impl Engine {
         self.wait(self.start_receive(pattern, buffer))
     }
 
-    /// Receives a message that is here already, or about to be, with no operation.
+    /// Receives a message that is here already, or about to be, if it is in one piece and fits.
     #[inline(always)]
-    fn receive_at_once(
+    pub fn receive_at_once(
         &self,
-        pattern: &Pattern,
+        pattern: Pattern,
         from: Option<WorldRank>,
         buffer: &Buffer,
-    ) -> Option<Outcome> {
-        let Core { protocol, links } = &mut *self.core.borrow_mut();
-        if !protocol.unexpected.is_empty() {
-            return protocol.unexpected.take_in_place(
-                pattern,
-                #[inline(always)]
-                |message| Some(copy_message(&message.envelope, message.payload()?, buffer)),
-            );
+    ) -> Option<Status> {
+        let status = {
+            let core = &mut *self.core.borrow_mut();
+            if core.protocol.unexpected.is_empty() {
+                core.receive_from_ring(pattern, from?, buffer, self.direct_spins())
+            } else {
+                core.protocol.unexpected.take_into(pattern, buffer.clone())
+            }
+        }?;
+        self.note_shortcut();
+        Some(status)
+    }
+
+    /// How long a receive may watch one ring, and so neglect all other work.
+    #[inline(always)]
+    fn direct_spins(&self) -> u32 {
+        if lock::is_threaded() || !self.tasks.borrow().is_empty() {
+            return 0;
         }
-        // With both queues empty, the next message from a peer is the one that matching would pick,
-        // so it can be taken straight from the peer's ring.
-        let from = from.filter(|_| protocol.posted.is_empty())?;
-        let (shm, peer) = links.shm_to(from)?;
-        let may_spin = shm.is_flushed() && !lock::is_threaded() && self.tasks.borrow().is_empty();
-        let spins = if may_spin {
-            self.waiting.spins.min(DIRECT_SPINS)
-        } else {
-            0
-        };
-        let outcome = shm.receive_from(
-            peer,
-            spins,
-            #[inline(always)]
-            |header, payload| match Packet::decode(header) {
-                Some(Packet::Eager(envelope)) if pattern.matches(&envelope) => {
-                    Some(copy_message(&envelope, payload, buffer))
-                }
-                _ => None,
-            },
-        )?;
-        protocol.traffic[from.index()].received += 1;
-        Some(outcome)
+        self.waiting.spins.min(DIRECT_SPINS)
     }
 
     /// Counts a call that needed no progress, so that a run of them does not starve other work.
@@ -173,6 +174,44 @@ impl Engine {
 }
 
 impl Core {
+    /// With both queues empty, the next message from a peer is the one that matching would pick,
+    /// so it can be taken straight from the peer's ring.
+    #[inline(always)]
+    fn receive_from_ring(
+        &mut self,
+        pattern: Pattern,
+        from: WorldRank,
+        buffer: &Buffer,
+        spins: u32,
+    ) -> Option<Status> {
+        if !self.protocol.posted.is_empty() {
+            return None;
+        }
+        let (shm, peer) = self.links.shm_to(from)?;
+        let status = shm.receive_from(
+            peer,
+            spins,
+            #[inline(always)]
+            |header, payload| match Packet::decode(header) {
+                Some(Packet::Eager(envelope)) if pattern.matches(&envelope) => {
+                    copy_whole(&envelope, payload, buffer)
+                }
+                _ => None,
+            },
+        )?;
+        self.protocol.traffic[from.index()].received += 1;
+        Some(status)
+    }
+
+    #[inline(never)]
+    fn match_or_post(&mut self, pattern: Pattern, receive: Operation) {
+        match self.protocol.unexpected.take(&pattern) {
+            Some(message) => self.protocol.deliver(message, receive),
+            None => self.protocol.posted.push(pattern, receive),
+        }
+        self.flush_outbox();
+    }
+
     #[inline(never)]
     fn start_send(
         &mut self,

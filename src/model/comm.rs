@@ -135,6 +135,12 @@ impl Comm {
         WorldRank(self.peers().world_rank(peer) as u32)
     }
 
+    /// The same for a number that may be no rank.
+    #[inline]
+    pub fn find_peer(&self, peer: usize) -> Option<WorldRank> {
+        (peer < self.peers().size()).then(|| self.world_rank_of(peer))
+    }
+
     /// The envelope of a message from this rank.
     #[inline]
     pub fn envelope(&self, lane: Lane, tag: u32) -> Envelope {

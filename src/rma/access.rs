@@ -1,7 +1,5 @@
 //! Puts, gets and atomic operations, which are all one thing: send some data, fetch some, or both.
 
-use std::ops::Range;
-
 use super::channel::{Channel, Mark};
 use super::control::LockKind;
 use super::epoch::{Hold, Permit};
@@ -154,14 +152,14 @@ impl<'a> Access<'a> {
 }
 
 impl Window {
-    /// The memory and the offset in it, if this rank may now copy by itself the `bytes` from a
+    /// The memory and the offset in it, if this rank may now copy by itself `len` bytes from a
     /// displacement on. Anything else, mistakes included, is for [`Window::issue`].
     #[inline(always)]
     pub fn plain_place(
         &self,
         rank: usize,
         displacement: isize,
-        bytes: Range<isize>,
+        len: usize,
         is_read: bool,
     ) -> Option<(&Buffer, usize)> {
         let target = self.targets.get(rank)?;
@@ -172,9 +170,8 @@ impl Window {
         else {
             return None;
         };
-        let origin = displacement.checked_mul(target.displacement_unit as isize)?;
-        let offset = origin.checked_add(bytes.start)? as usize;
-        if offset > memory.len().checked_sub(bytes.len())? {
+        let offset = displacement.checked_mul(target.displacement_unit as isize)? as usize;
+        if offset > memory.len().checked_sub(len)? {
             return None;
         }
         self.epochs.try_access(rank)?;

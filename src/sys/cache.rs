@@ -1,10 +1,5 @@
 //! Hints and copy loops that decide which cache holds a line.
 
-const LINE: usize = 64;
-const PAGE: usize = 4096;
-/// What [`copy_from_afar`] reads side by side.
-pub const BLOCK: usize = 4 * PAGE;
-
 /// Starts to fetch the line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
@@ -17,33 +12,15 @@ pub fn prefetch(address: *const u8) {
     }
 }
 
-/// Copies data that is not in this core's caches. The processor fetches ahead within each page
-/// that is being read, so reading four at once was a fifth faster than `memcpy`.
-pub fn copy_from_afar(from: &[u8], to: &mut [u8]) {
+/// Copies data of which one end is not in this core's caches. `memcpy` would use `rep movsb`, which
+/// then takes up to 2.5 times as long as a loop of vectors.
+pub fn copy_between_cores(from: &[u8], to: &mut [u8]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has AVX2.
-        return unsafe { x86::copy_side_by_side(from, to) };
+        return unsafe { x86::copy::<false>(from, to) };
     }
-    copy_side_by_side(from, to);
-}
-
-#[inline(always)]
-fn copy_side_by_side(from: &[u8], to: &mut [u8]) {
-    assert_eq!(from.len(), to.len());
-    let (blocks, rest) = from.as_chunks::<BLOCK>();
-    let (places, last) = to.as_chunks_mut::<BLOCK>();
-    for (block, place) in blocks.iter().zip(places) {
-        for line in 0..PAGE / LINE {
-            for page in 0..BLOCK / PAGE {
-                let at = page * PAGE + line * LINE;
-                place[at..at + LINE].copy_from_slice(&block[at..at + LINE]);
-            }
-            // Or the compiler would put the copies back in order.
-            std::hint::black_box(());
-        }
-    }
-    last.copy_from_slice(rest);
+    to.copy_from_slice(from);
 }
 
 /// Whether [`copy_past_caches`] is more than a plain copy on this processor.
@@ -59,7 +36,7 @@ pub fn copy_past_caches(from: &[u8], to: &mut [u8]) {
     #[cfg(target_arch = "x86_64")]
     if can_bypass() {
         // SAFETY: the processor has AVX2.
-        return unsafe { x86::copy_past_caches(from, to) };
+        return unsafe { x86::copy::<true>(from, to) };
     }
     to.copy_from_slice(from);
 }
@@ -68,25 +45,32 @@ pub fn copy_past_caches(from: &[u8], to: &mut [u8]) {
 mod x86 {
     use std::arch::x86_64::*;
 
-    #[target_feature(enable = "avx2")]
-    pub fn copy_side_by_side(from: &[u8], to: &mut [u8]) {
-        super::copy_side_by_side(from, to);
-    }
+    /// Two cache lines.
+    type Batch = [__m256i; 4];
 
     #[target_feature(enable = "avx2")]
-    pub fn copy_past_caches(from: &[u8], to: &mut [u8]) {
+    pub fn copy<const PAST_CACHES: bool>(from: &[u8], to: &mut [u8]) {
         assert_eq!(from.len(), to.len());
         // SAFETY: any bytes make a vector.
-        let (head, vectors, tail) = unsafe { to.align_to_mut::<__m256i>() };
+        let (head, batches, tail) = unsafe { to.align_to_mut::<Batch>() };
         let (first, rest) = from.split_at(head.len());
-        let (middle, last) = rest.as_chunks::<{ size_of::<__m256i>() }>();
+        let (middle, last) = rest.as_chunks::<{ size_of::<Batch>() }>();
         head.copy_from_slice(first);
-        // SAFETY: each chunk is one vector long, and its place is aligned. The fence ends the
-        // streaming stores before anything else can touch those places.
-        unsafe {
-            for (bytes, place) in middle.iter().zip(vectors) {
-                _mm256_stream_si256(place, _mm256_loadu_si256(bytes.as_ptr().cast()));
+        for (bytes, places) in middle.iter().zip(batches) {
+            // SAFETY: the chunk is one batch long.
+            let vectors = unsafe { bytes.as_ptr().cast::<Batch>().read_unaligned() };
+            for (place, vector) in places.iter_mut().zip(vectors) {
+                // SAFETY: the place is aligned, and nothing touches it before the fence below.
+                unsafe {
+                    match PAST_CACHES {
+                        true => _mm256_stream_si256(place, vector),
+                        // A plain store would let the compiler call `memcpy` after all.
+                        false => std::ptr::write_volatile(place, vector),
+                    }
+                }
             }
+        }
+        if PAST_CACHES {
             _mm_sfence();
         }
         tail.copy_from_slice(last);
@@ -100,9 +84,9 @@ mod tests {
     #[test]
     fn copies_are_exact_at_any_length_and_alignment() {
         let random = &mut fastrand::Rng::with_seed(1);
-        let source: Vec<u8> = (0..3 * BLOCK).map(|_| random.u8(1..)).collect();
-        for copy in [copy_from_afar, copy_past_caches] {
-            for length in (0..100).chain([BLOCK - 1, BLOCK, BLOCK + 1, 2 * BLOCK + 77]) {
+        let source: Vec<u8> = (0..5000).map(|_| random.u8(1..)).collect();
+        for copy in [copy_between_cores, copy_past_caches] {
+            for length in (0..300).chain([4095, 4096, 4097]) {
                 let (start, mut target) = (random.usize(..70), vec![0; length + 140]);
                 copy(&source[3..3 + length], &mut target[start..start + length]);
                 assert_eq!(target[start..start + length], source[3..3 + length]);

@@ -33,6 +33,13 @@ pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// Copies `from` to the start of `to`, with no call if it is a few words.
+#[inline(always)]
+pub fn copy_short(from: &[u8], to: &mut [u8]) {
+    // SAFETY: both slices have that many bytes.
+    unsafe { copy(from.as_ptr(), to[..from.len()].as_mut_ptr(), from.len()) }
+}
+
 /// Copies the first and the last `N` bytes, which is all of them if `len` is at most `2 * N`.
 ///
 /// # Safety

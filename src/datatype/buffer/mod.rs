@@ -15,6 +15,7 @@ use std::rc::Rc;
 use std::{ptr, slice};
 
 pub use array::Array;
+pub use copy::copy_short;
 use copy::{Gather, Scatter, copy};
 use scratch::Scratch;
 pub use zip::Kernel;
@@ -182,6 +183,13 @@ impl Buffer {
             });
         }
         self
+    }
+
+    /// Leaves it empty, and owning nothing.
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.len = 0;
+        self.backing = None;
     }
 
     /// In packed bytes.

@@ -1,25 +1,26 @@
 //! Copying bulk data into and out of shared memory, in whichever way is faster just now.
 //!
 //! Between cores that share a cache, 64 KiB takes 3 µs to write and 2 µs to read. Between cores
-//! that do not, as on two chiplets, the write takes 33 µs, since each line must first be won back
+//! that do not, as on two chiplets, the write takes 10 to 30 µs, since each line must first be won back
 //! from its last reader. Stores that bypass the caches take 3 µs anywhere, but then the read takes
 //! 6 µs. The scheduler moves ranks, and a virtual machine hides its layout, so the writer finds
 //! out which case it is in by timing both ways now and then.
 
 use std::cell::Cell;
+use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
 use crate::datatype::Buffer;
 use crate::sys::cache;
 
 /// Shorter copies are too quick to time, and gain nothing.
-const LEAST_BYTES: usize = 8 << 10;
+const LEAST_BYTES: usize = 4 << 10;
 /// One copy in this many is timed.
 const TIMING_PERIOD: u32 = 8;
-/// While bypassing, one copy in this many tries the caches again, which costs about 2%.
+/// One copy in this many tries the other way, which costs about 1%.
 const TRIAL_PERIOD: u32 = 16 * TIMING_PERIOD;
 /// Bypassing slows the reader down, so it must be this many times faster for the writer.
-const HANDICAP: f32 = 4.5;
+const HANDICAP: f32 = 1.75;
 
 /// A destination this long will not stay in a core's cache, and is not worth fetching. Bypassing
 /// halved the time of 4 MiB, and gained even when the program then read all of it.
@@ -60,7 +61,7 @@ impl Copier {
     /// Unpacks shared memory into `place`, from `offset` on.
     #[inline(always)]
     pub fn read(shared: &[u8], place: &Buffer, offset: usize) {
-        if shared.len() >= cache::BLOCK {
+        if shared.len() >= LEAST_BYTES {
             read_long(shared, place.slice(offset, shared.len()), place.len());
         } else {
             place.write_at(offset, shared);
@@ -83,18 +84,16 @@ impl Copier {
 
     #[inline(never)]
     fn write_long(&self, data: &Buffer, shared: &Buffer) {
-        if data.as_contiguous().is_none() {
-            // Packing in this core's cache first costs little, and leaves both ways open.
-            let packed = Buffer::scratch(data.len());
-            packed.copy_from(data);
-            return self.write_long(&packed, shared);
-        }
         let copies = self.copies.get().wrapping_add(1);
         self.copies.set(copies);
         let (bypassing, in_doubt) = (self.bypassing.get(), self.in_doubt.get());
+        let is_trial = copies.is_multiple_of(TRIAL_PERIOD);
         if !copies.is_multiple_of(TIMING_PERIOD) && !in_doubt {
-            copy(bypassing, data, shared);
-        } else if bypassing && !copies.is_multiple_of(TRIAL_PERIOD) && !in_doubt {
+            match bypassing {
+                true => copy(true, &packed(data), shared),
+                false => copy(false, data, shared),
+            }
+        } else if bypassing != is_trial && !in_doubt {
             self.bypass_pace
                 .set(self.bypass_pace.get().min(pace(true, data, shared)));
         } else {
@@ -107,22 +106,35 @@ impl Copier {
     }
 }
 
+/// `data`, or a copy of it with no gaps. Packing in this core's cache first costs little.
+fn packed(data: &Buffer) -> Buffer {
+    if data.as_contiguous().is_some() {
+        return data.clone();
+    }
+    let packed = Buffer::scratch(data.len());
+    packed.copy_from(data);
+    packed
+}
+
 /// Copies, and gives the seconds that a byte took.
 fn pace(bypassing: bool, data: &Buffer, shared: &Buffer) -> f32 {
-    let start = Instant::now();
-    copy(bypassing, data, shared);
+    let (data, start) = (packed(data), Instant::now());
+    copy(bypassing, &data, shared);
+    // The last stores would otherwise finish after the clock is read.
+    fence(SeqCst);
     start.elapsed().as_secs_f32() / data.len() as f32
 }
 
 fn copy(bypassing: bool, data: &Buffer, shared: &Buffer) {
-    match data.as_contiguous().filter(|_| bypassing) {
-        Some(start) => {
-            // SAFETY: a contiguous buffer is valid for its length, and is apart from shared memory.
-            let from = unsafe { std::slice::from_raw_parts(start, data.len()) };
-            shared.with_bytes_mut(|to| cache::copy_past_caches(from, to));
-        }
-        None => shared.copy_from(data),
-    }
+    let Some(start) = data.as_contiguous() else {
+        return shared.copy_from(data);
+    };
+    // SAFETY: a contiguous buffer is valid for its length, and is apart from shared memory.
+    let from = unsafe { std::slice::from_raw_parts(start, data.len()) };
+    shared.with_bytes_mut(|to| match bypassing {
+        true => cache::copy_past_caches(from, to),
+        false => cache::copy_between_cores(from, to),
+    });
 }
 
 #[inline(never)]
@@ -131,7 +143,7 @@ fn read_long(shared: &[u8], place: Buffer, whole_length: usize) {
         Some(_) if whole_length >= UNCACHED_BYTES => {
             place.with_bytes_mut(|place| cache::copy_past_caches(shared, place))
         }
-        Some(_) => place.with_bytes_mut(|place| cache::copy_from_afar(shared, place)),
+        Some(_) => place.with_bytes_mut(|place| cache::copy_between_cores(shared, place)),
         None => place.write_at(0, shared),
     }
 }

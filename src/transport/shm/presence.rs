@@ -18,6 +18,13 @@ pub struct Presence {
     core: Apart<AtomicUsize>,
 }
 
+impl Presence {
+    #[inline(always)]
+    pub fn is_asleep(&self) -> bool {
+        self.asleep.0.load(Relaxed)
+    }
+}
+
 impl Shm {
     /// Wakes `peer` if it sleeps. Call it after each write that the peer may be waiting for.
     #[inline(always)]
@@ -47,8 +54,7 @@ impl Shm {
     /// Where this rank belongs if the host's ranks outnumber its cores: those that are awake share
     /// the cores evenly, with neighbours together.
     pub fn home_core(&self) -> Option<usize> {
-        let is_awake =
-            |&peer: &usize| peer == self.me || !self.peers[peer].presence.asleep.0.load(Relaxed);
+        let is_awake = |&peer: &usize| peer == self.me || !self.peers[peer].presence.is_asleep();
         let awake: Vec<_> = (0..self.peers.len()).filter(is_awake).collect();
         let (cores, place) = (
             cores::allowed(),

@@ -10,11 +10,13 @@ use super::ring::{Piece, Reader};
 use super::segment::Segment;
 use super::{Copier, Shm};
 use crate::datatype::Buffer;
-use crate::transport::{Header, Inbox};
+use crate::transport::{Header, Inbox, WorldRank};
 
 const MOST_WATCHED: usize = 8;
 /// The records read from one ring in one poll, so that a fast writer cannot hold a reader.
 const MOST_RECORDS_PER_POLL: usize = 64;
+/// Lines are fetched ahead once in so many records.
+const READ_AHEAD_PERIOD: usize = 4;
 /// The bells that a full watchlist hears before it starts afresh. That takes a heavy fence, so the
 /// number doubles each time, up to a limit.
 const FIRST_PATIENCE: u32 = 256;
@@ -62,7 +64,7 @@ impl Shm {
         accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
     ) -> Option<T> {
         let Peer { reader, writer, .. } = &mut self.peers[peer];
-        if !reader.has_record() {
+        if !reader.has_record() && self.congested.is_empty() {
             writer.claim_ahead();
             for _ in 0..spins {
                 if reader.has_record() {
@@ -76,11 +78,14 @@ impl Shm {
             return None;
         }
         let accepted = accept(header, bytes)?;
-        self.peers[peer].reader.consume(piece);
-        self.offer_room(peer);
+        reader.consume(piece);
+        if reader.owes_room(self.fences) {
+            self.wake(peer);
+        }
         Some(accepted)
     }
 
+    #[inline(never)]
     fn read_ring(&mut self, peer: usize, inbox: &mut impl Inbox) {
         let Peer {
             rank,
@@ -94,43 +99,31 @@ impl Shm {
             if is_awaited && inbox.awaited() == 0 && arriving.is_none() {
                 break;
             }
-            // A run of records suggests as many more.
-            reader.read_ahead(inbox.awaited().max(2 * count));
+            if count % READ_AHEAD_PERIOD == 0 {
+                // A run of records suggests as many more.
+                reader.read_ahead(inbox.awaited().max(2 * count));
+            }
             let Some((header, piece, bytes)) = next_record(reader, &self.segment, peer) else {
                 break;
             };
             if header.length == bytes.len() as u64 {
                 inbox.receive(*rank, header, bytes);
+                reader.consume(piece);
             } else {
-                let frame = arriving.get_or_insert_with(|| Arriving {
-                    place: inbox.begin(*rank, header),
-                    offset: 0,
-                });
-                let room = frame.place.len().saturating_sub(frame.offset);
-                if room > 0 {
-                    Copier::read(&bytes[..bytes.len().min(room)], &frame.place, frame.offset);
-                }
-                frame.offset += bytes.len();
-                if frame.offset as u64 == header.length {
-                    *arriving = None;
-                    inbox.finish(*rank);
+                add_piece(arriving, *rank, header, bytes, inbox);
+                reader.consume(piece);
+                // The program may be about to ask for the next frame, and so spare it a copy.
+                if arriving.is_none() {
+                    break;
                 }
             }
-            reader.consume(piece);
         }
-        self.offer_room(peer);
-    }
-
-    /// Wakes `peer` if it sleeps on a full ring.
-    #[inline(always)]
-    fn offer_room(&self, peer: usize) {
-        self.fences.light();
-        let wants_room = &self.peers[peer].reader.lines.control().wants_room;
-        if wants_room.load(Relaxed) && wants_room.swap(false, SeqCst) {
+        if reader.owes_room(self.fences) {
             self.wake(peer);
         }
     }
 
+    #[inline(never)]
     fn answer_bells(&mut self, inbox: &mut impl Inbox) {
         let mut bells = self.presence.bells.swap(0, SeqCst);
         while bells != 0 {
@@ -195,6 +188,30 @@ impl Shm {
         dropped
             .into_iter()
             .for_each(|peer| self.remember_unread(peer));
+    }
+}
+
+/// Copies one piece of a long frame to its place.
+#[inline(never)]
+fn add_piece(
+    arriving: &mut Option<Arriving>,
+    from: WorldRank,
+    header: &Header,
+    bytes: &[u8],
+    inbox: &mut impl Inbox,
+) {
+    let frame = arriving.get_or_insert_with(|| Arriving {
+        place: inbox.begin(from, header),
+        offset: 0,
+    });
+    let room = frame.place.len().saturating_sub(frame.offset);
+    if room > 0 {
+        Copier::read(&bytes[..bytes.len().min(room)], &frame.place, frame.offset);
+    }
+    frame.offset += bytes.len();
+    if frame.offset as u64 == header.length {
+        *arriving = None;
+        inbox.finish(from);
     }
 }
 

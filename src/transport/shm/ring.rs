@@ -4,9 +4,10 @@
 //! the reader's position only when the ring seems full. Positions count lines from the start of
 //! the job.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::atomic::{AtomicBool, AtomicU64};
+use super::doorbell::Fences;
 use super::lines::Lines;
 use crate::transport::Header;
 
@@ -127,17 +128,22 @@ impl Writer {
         let (start, next) = (self.position, self.position + piece.lines());
         self.position = next;
         if self.claimed <= next {
-            self.claim(next + 1);
+            self.mark_empty(next);
+            self.claimed = next + 1;
         }
         // SAFETY: there is room, and the callers keep to the limit on inline bytes.
         unsafe { self.lines.write(start, header, piece, fill) };
         self.lines.stamp(start).store(stamp_at(start), Release);
         self.latest = piece.lines();
-        // In a stream of short records, each would otherwise wait for its own line.
-        if self.latest == 1 && self.claimed <= next + 1 {
-            self.claim(next + CLAIM_BATCH);
-        }
         true
+    }
+
+    /// In a stream of short records, each would otherwise wait for its own line.
+    #[inline(always)]
+    pub fn claim_batch(&mut self) {
+        if self.latest == 1 && self.claimed <= self.position + 1 {
+            self.claim(self.position + CLAIM_BATCH);
+        }
     }
 
     /// Gets ready for another record like the latest, while there is nothing else to do.
@@ -148,17 +154,21 @@ impl Writer {
         }
     }
 
-    /// Marks the free lines before `end` as empty, since an old payload could look like a stamp.
-    /// The stores also take the lines from the reader's cache, together and ahead of need.
+    /// Marks the free lines before `end` as empty. The stores take the lines from the reader's
+    /// cache, together and ahead of need.
     #[inline(never)]
     fn claim(&mut self, end: u64) {
         let end = end.min(self.limit);
-        for position in self.claimed.max(self.position)..end {
-            self.lines
-                .stamp(position)
-                .store(!stamp_at(position), Relaxed);
-        }
+        (self.claimed..end).for_each(|position| self.mark_empty(position));
         self.claimed = end;
+    }
+
+    /// Without this, an old payload could look like a stamp.
+    #[inline(always)]
+    fn mark_empty(&self, position: u64) {
+        self.lines
+            .stamp(position)
+            .store(!stamp_at(position), Relaxed);
     }
 }
 
@@ -201,6 +211,14 @@ impl Reader {
             self.lines.prefetch(self.fetched);
             self.fetched += 1;
         }
+    }
+
+    /// Whether the writer sleeps on a full ring, and this call is the one to wake it.
+    #[inline(always)]
+    pub fn owes_room(&self, fences: Fences) -> bool {
+        fences.light();
+        let wants_room = &self.lines.control().wants_room;
+        wants_room.load(Relaxed) && wants_room.swap(false, SeqCst)
     }
 
     /// Gives the record that `peek` showed, and its chunk, back to the writer.

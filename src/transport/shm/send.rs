@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::Shm;
+use super::host::Peer;
 use super::pool::CHUNK_BYTES;
 use super::ring::Piece;
 use crate::datatype::Buffer;
@@ -10,7 +11,7 @@ use crate::transport::{Header, Inbox, Outgoing, Ticket};
 
 /// The reader starts when the first piece is whole. A payload with gaps is several times slower to
 /// pack than to copy, so its pieces are shorter than a chunk.
-const PACKED_PIECE: usize = 8 << 10;
+const PACKED_PIECE: usize = 4 << 10;
 
 /// A frame in a backlog, and how much of its payload has gone.
 pub struct Departing {
@@ -106,10 +107,7 @@ impl Shm {
             self.peers[peer]
                 .copier
                 .write(&payload.slice(*offset, length), &shared);
-            self.peers[peer]
-                .writer
-                .push(header, Piece::in_chunk(chunk, length), |_| ());
-            self.announce(peer);
+            self.push(peer, header, Piece::in_chunk(chunk, length), |_| ());
             *offset += length;
         }
         true
@@ -118,16 +116,37 @@ impl Shm {
     #[inline(always)]
     fn write_inline(&mut self, peer: usize, header: &Header, payload: &Buffer) -> bool {
         let piece = Piece::inline(payload.len());
-        let written = self.peers[peer].writer.push(
+        self.push(
+            peer,
             header,
             piece,
             #[inline(always)]
             |bytes| payload.read_at(0, bytes),
-        );
-        if written {
+        )
+    }
+
+    /// Writes a record and makes sure that `peer` will notice it. Returns false if there is no room.
+    #[inline(always)]
+    fn push(
+        &mut self,
+        peer: usize,
+        header: &Header,
+        piece: Piece,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let Peer {
+            writer, presence, ..
+        } = &mut self.peers[peer];
+        if !writer.push(header, piece, fill) {
+            return false;
+        }
+        self.fences.light();
+        let will_notice = writer.lines.control().watched.0.load(Relaxed) && !presence.is_asleep();
+        writer.claim_batch();
+        if !will_notice {
             self.announce(peer);
         }
-        written
+        true
     }
 
     /// A chunk for the next record to `peer`, if there is one and the ring has room for the record.
@@ -145,10 +164,9 @@ impl Shm {
             .then(|| self.pool.lend(peer, until))
     }
 
-    /// Makes sure that `peer` will notice the record just written.
-    #[inline(always)]
+    /// Rings the bell of a peer that does not watch our ring, and wakes one that sleeps.
+    #[inline(never)]
     fn announce(&self, peer: usize) {
-        self.fences.light();
         let reader = &self.peers[peer];
         if !reader.writer.lines.control().watched.0.load(Relaxed) {
             reader.presence.bells.fetch_or(1 << (self.me % 64), SeqCst);
