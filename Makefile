@@ -65,10 +65,11 @@ $(OUT)/libshimpi-%.a: $(SOURCES)
 	@ln -f $(OUT)/libshimpi.a $@ && touch $@
 
 # -Bsymbolic-functions makes MPI_x a direct jump to PMPI_x. Data stays open to copy relocations.
+# With libgcc inside, each rank has one library fewer to load.
 LINK = $(CC) -shared -o $@ -Wl,-soname,$(@F) -Wl,--version-script=src/abi/exports.map \
 	-Wl,-Bsymbolic-functions,--gc-sections,--as-needed,--no-undefined,-z,relro,-z,now,-z,nodelete \
 	$(if $(filter release,$(PROFILE)),-Wl$(comma)--strip-debug) \
-	-Wl,--whole-archive $< -Wl,--no-whole-archive $(LDFLAGS) -lgcc_s -lpthread -ldl -lrt -lutil -lm
+	-Wl,--whole-archive $< -Wl,--no-whole-archive $(LDFLAGS) -static-libgcc -lpthread -ldl -lrt -lutil -lm
 comma := ,
 
 $(OUT)/libmpi_abi.so.1: $(OUT)/libshimpi-standard.a

@@ -98,7 +98,7 @@ impl Engine {
         Self {
             rank: links.me(),
             crowded,
-            waiting: Waiting::new(crowded, links.has_network()),
+            waiting: Waiting::new(crowded),
             core: RefCell::new(Core {
                 protocol: Protocol::new(hosts.len()),
                 links,

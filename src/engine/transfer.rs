@@ -127,7 +127,7 @@ impl Engine {
         if lock::is_threaded() || !self.tasks.borrow().is_empty() {
             return 0;
         }
-        self.waiting.spins.min(DIRECT_SPINS)
+        self.waiting.spins.get().min(DIRECT_SPINS)
     }
 
     /// Counts a call that needed no progress, so that a run of them does not starve other work.

@@ -10,7 +10,7 @@ use crate::sys::sleep::{Alarm, Epoch, until_readable};
 
 /// Idle polls before the first yield, when each rank has a core: some tens of microseconds.
 const SPINS: u32 = 1000;
-/// The same with a network, where each poll is a system call.
+/// The same with sockets, where each poll is a system call.
 const NETWORK_SPINS: u32 = 100;
 /// How long a rank with a core of its own yields before it sleeps. Going to sleep interrupts the
 /// host's other ranks, so it should be rare.
@@ -20,13 +20,18 @@ const CROWDED_YIELD_TIME: Duration = Duration::from_millis(1);
 /// A sleeping rank looks around this often, even if nobody wakes it.
 const NAP: Duration = Duration::from_millis(100);
 
-/// How often a crowded rank checks that it is on the right core.
+/// A crowded rank mostly yields with no look at the clock, and looks at one wait in this many.
+/// After a switch of process, each page that it touches costs a walk of the page tables.
+const YIELDS_PER_LOOK: u32 = 8;
+/// How often a crowded rank checks that it is on the right core, and whether it has that to itself.
 const MOVE_INTERVAL: Duration = Duration::from_millis(10);
 /// How often an idle rank calls the function given to [`Engine::call_while_idle`], at most.
 const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) struct Waiting {
-    pub spins: u32,
+    /// Idle polls before the first yield.
+    pub spins: Cell<u32>,
+    yields: Cell<u32>,
     yield_time: Duration,
     /// Calls of [`Engine::poll`] in a row that found nothing to do.
     idle_polls: Cell<u32>,
@@ -38,19 +43,17 @@ pub(super) struct Waiting {
     has_sleepers: Cell<bool>,
     on_idle: Cell<fn(Instant)>,
     next_idle_call: Cell<Instant>,
-
     next_move_home: Cell<Instant>,
+    cores: OnceCell<usize>,
 }
 
 impl Waiting {
-    pub fn new(crowded: bool, has_network: bool) -> Self {
+    pub fn new(crowded: bool) -> Self {
         Self {
             next_move_home: Cell::new(Instant::now()),
-            spins: match (crowded, has_network) {
-                (true, _) => 0,
-                (false, true) => NETWORK_SPINS,
-                (false, false) => SPINS,
-            },
+            cores: OnceCell::new(),
+            spins: Cell::new(if crowded { 0 } else { SPINS }),
+            yields: Cell::new(0),
             yield_time: if crowded {
                 CROWDED_YIELD_TIME
             } else {
@@ -92,22 +95,24 @@ impl Engine {
                 if descriptors.take().is_some() {
                     self.wake_up();
                 }
-            } else if self.may_spin(idle_polls) && !lock::is_threaded() {
+            } else if idle_polls < self.waiting.spins.get() && !lock::is_threaded() {
                 idle_polls += 1;
                 std::hint::spin_loop();
+            } else if idle_since.is_none() && self.may_yield_unseen() {
+                rustix::thread::sched_yield();
             } else {
                 self.rest(&mut idle_since, &mut descriptors);
             }
         }
     }
 
-    /// A network that has only RDMA links is as quick to poll as shared memory.
     #[inline]
-    fn may_spin(&self, idle_polls: u32) -> bool {
-        idle_polls < self.waiting.spins
-            || !self.crowded
-                && idle_polls < SPINS
-                && !self.core.borrow().links.polls_by_system_call()
+    fn may_yield_unseen(&self) -> bool {
+        let yields = self.waiting.yields.get().wrapping_add(1);
+        self.waiting.yields.set(yields);
+        self.waiting.spins.get() == 0
+            && !yields.is_multiple_of(YIELDS_PER_LOOK)
+            && !lock::is_threaded()
     }
 
     /// Asks `ready` for a value without waiting, but with progress if it has none at first.
@@ -132,7 +137,7 @@ impl Engine {
         } else {
             0
         });
-        if idle_polls.get() > self.waiting.spins {
+        if idle_polls.get() > self.waiting.spins.get() {
             idle_polls.set(0);
             let now = Instant::now();
             self.note_idle(now, now);
@@ -172,21 +177,37 @@ impl Engine {
         }
     }
 
-    /// Keeps the host's ranks evenly on its cores, which the kernel is slow to do for ranks that yield.
+    /// Keeps the host's ranks evenly on its cores, which the kernel is slow to do for ranks that
+    /// yield, and decides how long the next waits spin.
     fn spread_out(&self, now: Instant) {
-        let core = self.core.borrow();
-        let Some(shm) = core.links.shm() else { return };
-        if !self.crowded {
-            shm.step_aside();
-        } else if now >= self.waiting.next_move_home.get() {
-            self.waiting.next_move_home.set(now + MOVE_INTERVAL);
-            if let Some(home) = shm
-                .home_core()
-                .filter(|&home| home != cores::current_core())
-            {
-                cores::move_to(&[home]);
+        let links = &self.core.borrow().links;
+        let Waiting {
+            spins,
+            next_move_home,
+            cores,
+            ..
+        } = &self.waiting;
+        let mut has_own_core = !self.crowded;
+        match links.shm() {
+            Some(shm) if has_own_core => shm.step_aside(),
+            // A spin that has failed may have kept a rank that just woke from its core.
+            Some(shm) if now >= next_move_home.get() || spins.get() > 0 => {
+                next_move_home.set(now + MOVE_INTERVAL);
+                if let Some(home) = shm
+                    .home_core()
+                    .filter(|&home| home != cores::current_core())
+                {
+                    cores::move_to(&[home]);
+                }
+                has_own_core = shm.only_sleepers_exceed(*cores.get_or_init(cores::usable_cores));
             }
+            _ => {}
         }
+        spins.set(match has_own_core {
+            false => 0,
+            true if links.polls_by_system_call() => NETWORK_SPINS,
+            true => SPINS,
+        });
     }
 
     fn sleep(&self, mut descriptors: Vec<RawFd>) {

@@ -6,6 +6,11 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+// With the unwinder inside, a tool has one library fewer to load.
+#[cfg(target_env = "gnu")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
+unsafe extern "C" {}
+
 crate::wire! {
     /// Why a tool gives up: what happened, where and what to do, and the exit status.
     #[derive(Clone, Debug, PartialEq)]

@@ -82,10 +82,6 @@ impl Links {
             .is_some_and(|network| network.polls_by_system_call())
     }
 
-    pub fn has_network(&self) -> bool {
-        self.network.is_some()
-    }
-
     /// Sends a frame that fits one slot of a shared-memory ring, if it can go at once.
     #[inline(always)]
     pub fn send_short(&mut self, to: WorldRank, header: &Header, payload: &Buffer) -> bool {

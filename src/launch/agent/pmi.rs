@@ -113,6 +113,11 @@ impl Server {
         })
     }
 
+    /// Whether a barrier needs no word from another host.
+    pub fn serves_whole_job(&self) -> bool {
+        self.local_size == self.world_size
+    }
+
     /// Gives the line that releases each rank.
     pub fn leave_barrier(&mut self, pairs: Pairs) -> Line {
         self.store.extend(pairs);

@@ -18,7 +18,7 @@ use super::spawn::{Process, Spawner};
 use crate::control::Report;
 use crate::launch::Result;
 use crate::launch::buffers::{CHUNK, Inbox, Outbox};
-use crate::launch::protocol::{Assignment, Event, Exit, OUTPUT_WINDOW, Order, Stream};
+use crate::launch::protocol::{Assignment, Event, Exit, OUTPUT_WINDOW, Order, Pairs, Stream};
 use crate::pmi::Line;
 
 const STREAMS: [Stream; 2] = [Stream::Out, Stream::Err];
@@ -166,12 +166,7 @@ impl Ranks {
                 }
             }
             Order::OutputShown { bytes } => self.unacknowledged -= bytes,
-            Order::BarrierOut { pairs } => {
-                let line = self.pmi.leave_barrier(pairs).to_string();
-                for rank in &mut self.ranks {
-                    rank.pmi.send(line.as_bytes(), &self.sockets)?;
-                }
-            }
+            Order::BarrierOut { pairs } => self.leave_barrier(pairs)?,
             Order::Query { rank, frame } => {
                 if let Ok(index) = self.ranks.binary_search_by_key(&rank, |rank| rank.number) {
                     self.ranks[index].control.send(&frame, &self.sockets)?;
@@ -183,6 +178,12 @@ impl Ranks {
             _ => {}
         }
         Ok(())
+    }
+
+    fn leave_barrier(&mut self, pairs: Pairs) -> io::Result<()> {
+        let line = self.pmi.leave_barrier(pairs).to_string();
+        let release = |rank: &mut Rank| rank.pmi.send(line.as_bytes(), &self.sockets);
+        self.ranks.iter_mut().try_for_each(release)
     }
 
     /// Signals each rank's process group, as a terminal would, so that a wrapper script's program
@@ -290,16 +291,21 @@ impl Ranks {
             events.push_frame(&Event::Report { rank, report });
         }
         pmi.send(&[], &self.sockets)?;
+        let mut barrier = None;
         while let Some(text) = pmi.inbox.next_line() {
             let request = Line::parse(&text).unwrap_or_else(|| Line::new(""));
             let Answer { reply, event } = self.pmi.answer(rank, *program, &request);
             if let Some(reply) = reply {
                 pmi.send(reply.to_string().as_bytes(), &self.sockets)?;
             }
-            if let Some(event) = event {
-                events.push_frame(&event);
+            match event {
+                Some(Event::BarrierIn { pairs }) if self.pmi.serves_whole_job() => {
+                    barrier = Some(pairs)
+                }
+                Some(event) => events.push_frame(&event),
+                None => {}
             }
         }
-        Ok(())
+        barrier.map_or(Ok(()), |pairs| self.leave_barrier(pairs))
     }
 }

@@ -51,11 +51,21 @@ impl Shm {
         self.doorbell.silence();
     }
 
+    /// The ranks of this host that are not asleep in MPI.
+    fn awake(&self) -> impl Iterator<Item = usize> {
+        let is_awake = |&peer: &usize| peer == self.me || !self.peers[peer].presence.is_asleep();
+        (0..self.peers.len()).filter(is_awake)
+    }
+
+    /// Whether the host has more ranks than `cores`, but those that are awake have one each.
+    pub fn only_sleepers_exceed(&self, cores: usize) -> bool {
+        self.peers.len() > cores && self.awake().nth(cores).is_none()
+    }
+
     /// Where this rank belongs if the host's ranks outnumber its cores: those that are awake share
     /// the cores evenly, with neighbours together.
     pub fn home_core(&self) -> Option<usize> {
-        let is_awake = |&peer: &usize| peer == self.me || !self.peers[peer].presence.is_asleep();
-        let awake: Vec<_> = (0..self.peers.len()).filter(is_awake).collect();
+        let awake: Vec<_> = self.awake().collect();
         let (cores, place) = (
             cores::allowed(),
             awake.partition_point(|&peer| peer < self.me),

@@ -13,6 +13,8 @@ use crate::datatype::Buffer;
 use crate::transport::{Header, Inbox, WorldRank};
 
 const MOST_WATCHED: usize = 8;
+/// Each ring is on a page of its own, which is slow to reach after a switch of process.
+const MOST_WATCHED_IF_CROWDED: usize = 2;
 /// The records read from one ring in one poll, so that a fast writer cannot hold a reader.
 const MOST_RECORDS_PER_POLL: usize = 64;
 /// Lines are fetched ahead once in so many records.
@@ -147,11 +149,16 @@ impl Shm {
     }
 
     pub(super) fn watch(&mut self, peer: usize) {
+        let most = if self.pool.is_crowded {
+            MOST_WATCHED_IF_CROWDED
+        } else {
+            MOST_WATCHED
+        };
         let list = &mut self.watchlist;
         if list.peers.contains(&peer) {
             return;
         }
-        if list.peers.len() < MOST_WATCHED {
+        if list.peers.len() < most {
             list.peers.push(peer);
             self.peers[peer]
                 .reader

@@ -158,10 +158,14 @@ fn only_ranks_that_are_awake_are_given_cores() {
         return assert_eq!(homes(&host), [None; 2]);
     }
     assert_eq!(homes(&host), [Some(cores[0]); 2]);
+    assert!(!host[0].only_sleepers_exceed(cores.len()));
     for idle in &mut host[2..] {
         idle.prepare_to_sleep();
     }
     assert_ne!(homes(&host)[0], homes(&host)[1]);
+    assert!(host[0].only_sleepers_exceed(cores.len()));
+    // If the cores are enough for all, whoever called the host crowded knows of other work.
+    assert!(!host[0].only_sleepers_exceed(host.len()));
 }
 
 #[test]
