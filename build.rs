@@ -88,12 +88,14 @@ fn export(function: &Function) -> String {
         {body}
     }}
     if let Some(mpi) = super::call::open_state() {{{wrapped}
-        if super::shortcuts::{name}(mpi, {passed}).is_some() {{
-            return crate::abi::MPI_SUCCESS;
+        if let Some(code) = super::shortcuts::{name}(mpi, {passed}) {{
+            return code;
         }}
     }}
     // SAFETY: the arguments are the caller's.
-    unsafe {{ in_full({passed}) }}"
+    let code = unsafe {{ in_full({passed}) }};
+    // No tail call: a report on a hang finds the function's name on the stack.
+    std::hint::black_box(code)"
         )
     } else {
         body
@@ -199,7 +201,7 @@ fn wrap_pointer(parameter: &Parameter) -> Option<String> {
     Some(format!(
         "
         // SAFETY: the standard obliges the caller to pass a pointer that is valid for this call.
-        let r#{name} = unsafe {{ super::{wrapper}::new(r#{name}, \"{name}\") }};"
+        let r#{name} = unsafe {{ super::{wrapper}::new(r#{name}, &\"{name}\") }};"
     ))
 }
 

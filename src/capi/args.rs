@@ -12,6 +12,9 @@ use crate::abi;
 use crate::datatype::{Array, Buffer, Datatype};
 use crate::error::{Error, Result};
 
+/// One word, so that a pointer and its name fit in two registers.
+type Name = &'static &'static str;
+
 #[cold]
 fn null_pointer(name: &str) -> Error {
     error!(Arg, "{name} is a null pointer, but must point to memory")
@@ -21,14 +24,14 @@ fn null_pointer(name: &str) -> Error {
 #[derive(Clone, Copy)]
 pub struct Address {
     pointer: *mut c_void,
-    name: &'static str,
+    name: Name,
 }
 
 impl Address {
     /// # Safety
     /// See the module's comment.
     #[inline]
-    pub unsafe fn new(pointer: *const c_void, name: &'static str) -> Self {
+    pub unsafe fn new(pointer: *const c_void, name: Name) -> Self {
         Self {
             pointer: pointer.cast_mut(),
             name,
@@ -80,17 +83,18 @@ impl Address {
     #[inline(always)]
     fn check(self, has_data: bool, datatype: &Datatype) -> Result<()> {
         if (self.pointer.is_null() || self.is_in_place()) && has_data {
-            return Self::check_sentinel(self.pointer, self.name, datatype);
+            return self.check_sentinel(datatype);
         }
         Ok(())
     }
 
     /// Null is `MPI_BOTTOM`, which is right for a type whose displacements are addresses.
     #[cold]
-    fn check_sentinel(pointer: *mut c_void, name: &str, datatype: &Datatype) -> Result<()> {
+    fn check_sentinel(self, datatype: &Datatype) -> Result<()> {
         /// No memory is ever mapped below this.
         const LOWEST_ADDRESS: isize = 4096;
-        if abi::is_in_place(pointer) {
+        let name = self.name;
+        if self.is_in_place() {
             Err(error!(
                 Buffer,
                 "{name} is MPI_IN_PLACE, but must be a real buffer here"
@@ -110,14 +114,14 @@ impl Address {
 #[derive(Clone, Copy)]
 pub struct In<T> {
     pointer: *const T,
-    name: &'static str,
+    name: Name,
 }
 
 impl<T: Copy> In<T> {
     /// # Safety
     /// See the module's comment.
     #[inline]
-    pub unsafe fn new(pointer: *const T, name: &'static str) -> Self {
+    pub unsafe fn new(pointer: *const T, name: Name) -> Self {
         Self { pointer, name }
     }
 
@@ -159,14 +163,14 @@ impl In<c_char> {
 #[derive(Clone, Copy)]
 pub struct Out<T> {
     pointer: *mut T,
-    name: &'static str,
+    name: Name,
 }
 
 impl<T: Copy> Out<T> {
     /// # Safety
     /// See the module's comment.
     #[inline]
-    pub unsafe fn new(pointer: *mut T, name: &'static str) -> Self {
+    pub unsafe fn new(pointer: *mut T, name: Name) -> Self {
         Self { pointer, name }
     }
 

@@ -121,15 +121,19 @@ impl Owner for MPI_Comm {
     }
 }
 
+/// Leaves word of a call, for a report on where the rank waits.
+#[inline(always)]
+pub fn note_call(mpi: &Mpi, name: &'static str, owner: impl Owner) {
+    let subject = owner.subject();
+    mpi.watch.call.set(Call { name, subject });
+}
+
 /// Runs an entry point that needs MPI to be running.
 #[inline(always)]
 pub fn call(name: &'static str, owner: impl Owner, body: impl FnOnce(&Mpi) -> Result<()>) -> c_int {
     let (mpi, guard) = match open_state() {
         Some(mpi) => {
-            mpi.watch.call.set(Call {
-                name,
-                subject: owner.subject(),
-            });
+            note_call(mpi, name, owner);
             (mpi, None)
         }
         None => {
@@ -160,8 +164,9 @@ pub fn with_state<T>(use_it: impl FnOnce(&Mpi) -> T) -> T {
     use_it(global())
 }
 
+/// The code that a call returns, once any error has been raised.
 #[inline(always)]
-fn finish(mpi: &Mpi, name: &'static str, owner: impl Owner, result: Result<()>) -> c_int {
+pub fn finish(mpi: &Mpi, name: &'static str, owner: impl Owner, result: Result<()>) -> c_int {
     match result {
         Ok(()) => abi::MPI_SUCCESS,
         Err(error) => raise_for(mpi, name, owner, error),

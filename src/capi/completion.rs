@@ -218,7 +218,7 @@ pub fn MPI_Request_get_status(
     status: Out<MPI_Status>,
 ) -> Result<()> {
     // SAFETY: the handle outlives the call.
-    let request = unsafe { In::new(&request, "request") };
+    let request = unsafe { In::new(&request, &"request") };
     Requests::new(mpi, 1, Form::Inspect(request))?.any(status, |done, _| flag.set_flag(done))
 }
 

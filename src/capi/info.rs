@@ -105,7 +105,7 @@ pub fn MPI_Info_create_env(
     let count = not_negative(argc, "argc")?;
     let argument = |index| {
         // SAFETY: the standard demands that the first `argc` entries be strings.
-        let text = unsafe { In::new(argv.at(index).get()?, "an entry of argv") };
+        let text = unsafe { In::new(argv.at(index).get()?, &"an entry of argv") };
         text.bytes().map(<[u8]>::to_vec)
     };
     let given = (count > 0).then(|| (0..count).map(argument).collect());

@@ -108,6 +108,9 @@ impl Mpi {
     /// What `request` waits for, unless it is null or inactive.
     #[inline(always)]
     pub fn operation_of(&self, request: MPI_Request) -> Result<Option<Operation>> {
+        if request == finished() {
+            return Ok(Some(Operation::DONE));
+        }
         if request == abi::MPI_REQUEST_NULL {
             return Ok(None);
         }

@@ -1,18 +1,20 @@
 //! The commonest calls in their commonest case: valid arguments, data with no gaps, and no
 //! wildcard.
 //!
-//! Each function here either makes the whole call, or has no effect and returns `None`. The entry
-//! point of the same name then runs, and it alone reports errors. With nothing to explain and
-//! nothing to keep alive, a shortcut takes half the instructions.
+//! Each function here either makes the whole call and gives its code, or has no effect. The entry
+//! point of the same name then runs. With nothing to explain and nothing to keep alive, a shortcut
+//! takes a third fewer instructions.
 
 use std::ffi::c_int;
 use std::rc::Rc;
 
+use super::call::{finish, note_call};
+use super::request::finished;
 use super::{Address, Mpi, Out};
-use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request, MPI_Status};
+use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request, MPI_SUCCESS, MPI_Status};
 use crate::datatype::{Buffer, Datatype};
-use crate::engine::Pattern;
-use crate::model::comm::{Comm, Lane};
+use crate::engine::{Envelope, Operation, Pattern, SendMode};
+use crate::model::comm::Lane;
 use crate::transport::WorldRank;
 
 #[inline(always)]
@@ -22,18 +24,53 @@ fn plain_buffer(mpi: &Mpi, buf: Address, count: c_int, datatype: MPI_Datatype) -
 }
 
 #[inline(always)]
-fn exact_pattern(comm: &Comm, source: c_int, tag: c_int) -> Option<(WorldRank, Pattern)> {
-    let pattern = comm.pattern(Lane::PointToPoint, source as u32, tag.try_into().ok()?);
-    Some((comm.find_peer(source as usize)?, pattern))
+fn destination(
+    mpi: &Mpi,
+    dest: c_int,
+    tag: c_int,
+    comm: MPI_Comm,
+) -> Option<(WorldRank, Envelope)> {
+    mpi.comms.peek(
+        comm,
+        #[inline(always)]
+        |comm| {
+            let envelope = comm.envelope(Lane::PointToPoint, tag.try_into().ok()?);
+            Some((comm.find_peer(dest as usize)?, envelope))
+        },
+    )
 }
 
 #[inline(always)]
-fn send(mpi: &Mpi, data: Buffer, dest: c_int, tag: c_int, comm: MPI_Comm) -> Option<()> {
-    let (to, envelope) = mpi.comms.peek(comm, |comm| {
-        let envelope = comm.envelope(Lane::PointToPoint, tag.try_into().ok()?);
-        Some((comm.find_peer(dest as usize)?, envelope))
-    })?;
-    mpi.engine().send_at_once(to, envelope, &data).then_some(())
+fn origin(mpi: &Mpi, source: c_int, tag: c_int, comm: MPI_Comm) -> Option<(WorldRank, Pattern)> {
+    mpi.comms.peek(
+        comm,
+        #[inline(always)]
+        |comm| {
+            let pattern = comm.pattern(Lane::PointToPoint, source as u32, tag.try_into().ok()?);
+            Some((comm.find_peer(source as usize)?, pattern))
+        },
+    )
+}
+
+/// Gives the program a request for `operation`, which has started, so there is no way back.
+#[inline(always)]
+fn give_request(
+    mpi: &Mpi,
+    name: &'static str,
+    comm: MPI_Comm,
+    operation: Operation,
+    request: Out<MPI_Request>,
+) -> c_int {
+    let errors = mpi.comms.with(comm, |comm| comm.errors.clone());
+    finish(
+        mpi,
+        name,
+        comm,
+        errors.and_then(
+            #[inline(always)]
+            |errors| mpi.request_for(operation, request, errors),
+        ),
+    )
 }
 
 #[inline(always)]
@@ -45,16 +82,16 @@ pub fn MPI_Send(
     dest: c_int,
     tag: c_int,
     comm: MPI_Comm,
-) -> Option<()> {
-    send(
-        mpi,
-        plain_buffer(mpi, buf, count, datatype)?,
-        dest,
-        tag,
-        comm,
-    )?;
-    mpi.engine().note_shortcut();
-    Some(())
+) -> Option<c_int> {
+    let data = plain_buffer(mpi, buf, count, datatype)?;
+    let (to, envelope) = destination(mpi, dest, tag, comm)?;
+    let engine = mpi.engine();
+    let send = engine.start_send(to, envelope, &data, SendMode::Standard);
+    if send != Operation::DONE {
+        note_call(mpi, "MPI_Send", comm);
+    }
+    engine.finish_send(send);
+    Some(MPI_SUCCESS)
 }
 
 #[inline(always)]
@@ -67,16 +104,19 @@ pub fn MPI_Isend(
     tag: c_int,
     comm: MPI_Comm,
     request: Out<MPI_Request>,
-) -> Option<()> {
+) -> Option<c_int> {
     request.is_valid().then_some(())?;
-    send(
-        mpi,
-        plain_buffer(mpi, buf, count, datatype)?,
-        dest,
-        tag,
-        comm,
-    )?;
-    request.set(super::request::finished()).ok()
+    let data = plain_buffer(mpi, buf, count, datatype)?;
+    let (to, envelope) = destination(mpi, dest, tag, comm)?;
+    Some(
+        match mpi
+            .engine()
+            .start_send(to, envelope, &data, SendMode::Burst)
+        {
+            Operation::DONE => finish(mpi, "MPI_Isend", comm, request.set(finished())),
+            send => give_request(mpi, "MPI_Isend", comm, send, request),
+        },
+    )
 }
 
 #[inline(always)]
@@ -89,14 +129,12 @@ pub fn MPI_Recv(
     tag: c_int,
     comm: MPI_Comm,
     status: Out<MPI_Status>,
-) -> Option<()> {
+) -> Option<c_int> {
     (status.is_ignored() || status.is_valid()).then_some(())?;
     let buffer = plain_buffer(mpi, buf, count, datatype)?;
-    let (from, pattern) = mpi
-        .comms
-        .peek(comm, |comm| exact_pattern(comm, source, tag))?;
+    let (from, pattern) = origin(mpi, source, tag, comm)?;
     let received = mpi.engine().receive_at_once(pattern, Some(from), &buffer)?;
-    status.set_status(&received).ok()
+    Some(finish(mpi, "MPI_Recv", comm, status.set_status(&received)))
 }
 
 #[inline(always)]
@@ -109,14 +147,10 @@ pub fn MPI_Irecv(
     tag: c_int,
     comm: MPI_Comm,
     request: Out<MPI_Request>,
-) -> Option<()> {
-    (request.is_valid() && !mpi.requests.is_full()).then_some(())?;
+) -> Option<c_int> {
+    request.is_valid().then_some(())?;
     let buffer = plain_buffer(mpi, buf, count, datatype)?;
-    let (pattern, errors) = mpi.comms.peek(
-        comm,
-        #[inline(always)]
-        |comm| Some((exact_pattern(comm, source, tag)?.1, comm.errors.clone())),
-    )?;
+    let (_, pattern) = origin(mpi, source, tag, comm)?;
     let receive = mpi.engine().start_receive(pattern, buffer);
-    mpi.request_for(receive, request, errors).ok()
+    Some(give_request(mpi, "MPI_Irecv", comm, receive, request))
 }

@@ -35,17 +35,11 @@ impl<H: Handle, T> Table<H, T> {
     /// Lets the compiler build the object in its place.
     #[inline(always)]
     pub fn insert_with(&self, make: impl FnOnce() -> T) -> Result<H> {
-        if self.is_full() {
+        let mut objects = self.objects.borrow_mut();
+        if objects.len() >= MAX_HANDLES as usize {
             return Err(self.full());
         }
-        Ok(H::from_index(
-            self.objects.borrow_mut().insert(make()) as u32
-        ))
-    }
-
-    #[inline(always)]
-    pub fn is_full(&self) -> bool {
-        self.objects.borrow().len() >= MAX_HANDLES as usize
+        Ok(H::from_index(objects.insert(make()) as u32))
     }
 
     /// What `read` makes of the object, if there is one. It must not use this table.
@@ -58,16 +52,12 @@ impl<H: Handle, T> Table<H, T> {
     /// Lends the object to `use_it`, which must not wait, call back, or use this table.
     #[inline(always)]
     pub fn with<R>(&self, handle: H, use_it: impl FnOnce(&mut T) -> R) -> Result<R> {
-        let lend = |index| {
-            self.objects
-                .borrow_mut()
-                .get_mut(index as usize)
-                .map(use_it)
-        };
-        handle
-            .index()
-            .and_then(lend)
-            .ok_or_else(|| self.invalid(handle))
+        if let Some(index) = handle.index()
+            && let Some(object) = self.objects.borrow_mut().get_mut(index as usize)
+        {
+            return Ok(use_it(object));
+        }
+        Err(self.invalid(handle))
     }
 
     #[inline(always)]
@@ -75,8 +65,7 @@ impl<H: Handle, T> Table<H, T> {
     where
         T: Clone,
     {
-        self.peek(handle, |object| Some(object.clone()))
-            .ok_or_else(|| self.invalid(handle))
+        self.with(handle, |object| object.clone())
     }
 
     pub fn all(&self) -> Vec<T>

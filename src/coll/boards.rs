@@ -263,7 +263,7 @@ impl Boards {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn have_all_posted(&self, step: u64) -> Result<bool, Diverged> {
         // Without a short cut, the cache misses overlap.
         let mut all = true;
@@ -282,14 +282,14 @@ impl Boards {
         self.has_posted_step(rank, self.step.get())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn all_have_posted(&self) -> Result<bool, Diverged> {
         self.have_all_posted(self.step.get())
     }
 
     /// The `len` bytes that `rank` is known to have posted in this step. They are good until this
     /// rank posts again.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, rank: usize, len: usize) -> Buffer {
         let (member, step) = (&self.members[rank], self.step.get());
         assert!(member.seen.get() == step, "the post has not been seen");

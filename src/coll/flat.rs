@@ -44,15 +44,28 @@ impl Flat<'_> {
     }
 
     #[inline(always)]
+    fn spins(&self) -> u32 {
+        self.team.call.comm.engine.direct_spins()
+    }
+
+    /// Waits for `ready`, and for the first `spins` does nothing else.
+    #[inline(always)]
     fn until<T>(
         &self,
+        mut spins: u32,
         ready: impl Fn() -> Result<Option<T>, Diverged>,
     ) -> impl Future<Output = Result<T>> {
         until(
             #[inline(always)]
-            move || match ready() {
-                Ok(value) => value.map(Ok),
-                Err(Diverged(rank)) => Some(Err(self.team.diverged_from(self.boards, rank))),
+            move || loop {
+                match ready() {
+                    Ok(None) if spins > 0 => spins -= 1,
+                    Ok(value) => return value.map(Ok),
+                    Err(Diverged(rank)) => {
+                        return Some(Err(self.team.diverged_from(self.boards, rank)));
+                    }
+                }
+                std::hint::spin_loop();
             },
         )
     }
@@ -60,6 +73,7 @@ impl Flat<'_> {
     #[inline(always)]
     fn reserve(&self, len: usize) -> impl Future<Output = Result<Buffer>> {
         self.until(
+            0,
             #[inline(always)]
             move || self.boards.reserve(len),
         )
@@ -67,12 +81,16 @@ impl Flat<'_> {
 
     #[inline(always)]
     fn hear_from(&self, rank: usize) -> impl Future<Output = Result<()>> {
-        self.until(move || Ok(self.boards.has_posted(rank)?.then_some(())))
+        self.until(self.spins(), move || {
+            Ok(self.boards.has_posted(rank)?.then_some(()))
+        })
     }
 
     #[inline(always)]
     fn hear_from_all(&self) -> impl Future<Output = Result<()>> {
-        self.until(move || Ok(self.boards.all_have_posted()?.then_some(())))
+        self.until(self.spins(), move || {
+            Ok(self.boards.all_have_posted()?.then_some(()))
+        })
     }
 
     #[inline]

@@ -12,13 +12,12 @@ use crate::transport::{Header, Ticket, WorldRank};
 
 impl Core {
     /// Starts a send by rendezvous. A loan ends with the send, which owns it.
-    pub(super) fn offer(&mut self, to: WorldRank, envelope: Envelope, data: &Buffer) -> Operation {
+    pub(super) fn offer(&mut self, to: WorldRank, envelope: Envelope, data: Buffer) -> Operation {
         let loan = self
             .links
             .network_to(to)
-            .and_then(|network| network.lend(to, data));
-        let (data, key) =
-            loan.map_or_else(|| (data.clone(), None), |(lent, key)| (lent, Some(key)));
+            .and_then(|network| network.lend(to, &data));
+        let (data, key) = loan.map_or((data, None), |(lent, key)| (lent, Some(key)));
         self.protocol.offer(to, envelope, data, key)
     }
 

@@ -118,12 +118,12 @@ impl Unexpected {
     }
 
     /// Receives the message that `pattern` matches, if it is in one piece and fits in `buffer`.
-    #[inline(never)]
-    pub fn take_into(&mut self, pattern: Pattern, buffer: Buffer) -> Option<Status> {
+    #[inline(always)]
+    pub fn take_into(&mut self, pattern: Pattern, buffer: &Buffer) -> Option<Status> {
         let position = self.find(&pattern)?;
         let message = self.0.get(position);
-        let status = copy_whole(&message.envelope, message.payload()?, &buffer)?;
-        self.0.take(position);
+        let status = copy_whole(&message.envelope, message.payload()?, buffer)?;
+        self.0.remove(position);
         Some(status)
     }
 

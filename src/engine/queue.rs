@@ -15,9 +15,6 @@ const SCAN_LIMIT: usize = 16;
 /// Fewer holes than this are not worth packing.
 const LEAST_HOLES: usize = 64;
 
-/// So many consecutive tags get consecutive chains, which keeps a long queue's index in the cache.
-const TAG_RUN: u32 = 256;
-
 const END: u32 = u32::MAX;
 
 /// `VIEWS` is the number of ways in which entries can be filed under patterns.
@@ -47,16 +44,20 @@ struct Chain {
 }
 
 impl Index {
-    #[inline]
-    fn chain_of(&self, pattern: Pattern) -> usize {
-        let Pattern {
+    /// Consecutive tags get consecutive chains, so they neither collide nor miss the cache.
+    #[inline(always)]
+    fn chain_of(
+        &self,
+        Pattern {
             context,
             source,
             tag,
-        } = pattern;
-        let run =
-            FxBuildHasher.hash_one((context, u64::from(source) << 32 | u64::from(tag / TAG_RUN)));
-        (run as usize).wrapping_add((tag % TAG_RUN) as usize) & (self.chains.len() - 1)
+        }: Pattern,
+    ) -> usize {
+        let mask = self.chains.len() - 1;
+        let lap = tag & !mask as u32;
+        let start = FxBuildHasher.hash_one((context, u64::from(source) << 32 | u64::from(lap)));
+        (start as usize).wrapping_add(tag as usize) & mask
     }
 
     /// Makes `position` follow `previous`, which is `END` for the start of the chain.
@@ -209,6 +210,19 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
         let entry = self.slots[position]
             .take()
             .expect("a search gave this position");
+        self.note_hole(position);
+        entry
+    }
+
+    /// Drops an entry where it lies.
+    #[inline(always)]
+    pub fn remove(&mut self, position: usize) {
+        self.slots[position] = None;
+        self.note_hole(position);
+    }
+
+    #[inline(always)]
+    fn note_hole(&mut self, position: usize) {
         self.entries -= 1;
         if self.entries == 0 {
             self.slots.clear();
@@ -219,7 +233,6 @@ impl<T, const VIEWS: usize> Queue<T, VIEWS> {
                 self.head += 1;
             }
         }
-        entry
     }
 
     #[cold]

@@ -32,7 +32,7 @@ pub fn until<T>(mut ready: impl FnMut() -> Option<T>) -> impl Future<Output = T>
 
 impl Engine {
     /// Runs `future` to its end, while all other work progresses too.
-    #[inline]
+    #[inline(always)]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         let mut future = pin!(future);
         self.wait_for(|| poll_once(future.as_mut()))

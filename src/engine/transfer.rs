@@ -15,7 +15,7 @@ use crate::transport::{Ticket, Urgency, WorldRank};
 const MOST_SHORTCUTS: u32 = 256;
 /// The same in time, while there are tasks: other ranks may be waiting for a window's server.
 const TASK_INTERVAL: Duration = Duration::from_micros(100);
-/// How long a blocking receive watches its sender alone, in spins: a few microseconds.
+/// See [`Engine::direct_spins`]. It is a few microseconds.
 const DIRECT_SPINS: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,26 +38,14 @@ impl Engine {
         data: &Buffer,
         mode: SendMode,
     ) -> Operation {
-        if mode != SendMode::Synchronous && self.send_at_once(to, envelope, data) {
+        self.note_activity();
+        let core = &mut *self.core.borrow_mut();
+        let header = Packet::Eager(envelope).encode(data.len());
+        if mode != SendMode::Synchronous && core.links.send_short(to, &header, data) {
+            core.protocol.traffic[to.index()].sent += 1;
             return Operation::DONE;
         }
-        self.note_activity();
-        self.core
-            .borrow_mut()
-            .start_send(to, envelope, data.clone(), mode)
-    }
-
-    /// Sends a short message through shared memory, if it can go now. Returns whether it did.
-    #[inline(always)]
-    pub fn send_at_once(&self, to: WorldRank, envelope: Envelope, data: &Buffer) -> bool {
-        self.note_activity();
-        let Core { protocol, links } = &mut *self.core.borrow_mut();
-        let header = Packet::Eager(envelope).encode(data.len());
-        let is_sent = links.send_short(to, &header, data);
-        if is_sent {
-            protocol.traffic[to.index()].sent += 1;
-        }
-        is_sent
+        core.start_send((to, envelope), data.clone(), mode)
     }
 
     /// Waits for a send, which has usually finished as it started.
@@ -114,16 +102,16 @@ impl Engine {
             if core.protocol.unexpected.is_empty() {
                 core.receive_from_ring(pattern, from?, buffer, self.direct_spins())
             } else {
-                core.protocol.unexpected.take_into(pattern, buffer.clone())
+                core.protocol.unexpected.take_into(pattern, buffer)
             }
         }?;
         self.note_shortcut();
         Some(status)
     }
 
-    /// How long a receive may watch one ring, and so neglect all other work.
+    /// How long a call may watch one place in shared memory, and so neglect all other work.
     #[inline(always)]
-    fn direct_spins(&self) -> u32 {
+    pub fn direct_spins(&self) -> u32 {
         if lock::is_threaded() || !self.tasks.borrow().is_empty() {
             return 0;
         }
@@ -215,13 +203,12 @@ impl Core {
     #[inline(never)]
     fn start_send(
         &mut self,
-        to: WorldRank,
-        envelope: Envelope,
+        (to, envelope): (WorldRank, Envelope),
         data: Buffer,
         mode: SendMode,
     ) -> Operation {
         if mode == SendMode::Synchronous || data.len() > EAGER_LIMIT {
-            let send = self.offer(to, envelope, &data);
+            let send = self.offer(to, envelope, data);
             self.flush_outbox();
             return send;
         }

@@ -66,6 +66,8 @@ pub struct Comm {
     /// What the collectives keep about it, which this layer cannot name.
     pub collectives: OnceCell<Box<dyn Any>>,
     rank: usize,
+    /// The first of its peers and their number, if they are consecutive in the world. Else zeroes.
+    consecutive_peers: (usize, usize),
 }
 
 impl Comm {
@@ -76,7 +78,13 @@ impl Comm {
         group: Rc<Group>,
         remote: Option<Rc<Group>>,
     ) -> Self {
+        let range = remote
+            .as_ref()
+            .unwrap_or(&group)
+            .as_range()
+            .unwrap_or_default();
         Self {
+            consecutive_peers: (range.start, range.len()),
             rank: group
                 .rank_of(engine.rank().index())
                 .expect("a rank is in its communicators"),
@@ -136,9 +144,12 @@ impl Comm {
     }
 
     /// The same for a number that may be no rank.
-    #[inline]
+    #[inline(always)]
     pub fn find_peer(&self, peer: usize) -> Option<WorldRank> {
-        (peer < self.peers().size()).then(|| self.world_rank_of(peer))
+        match self.consecutive_peers {
+            (first, count) if peer < count => Some(WorldRank((first + peer) as u32)),
+            _ => (peer < self.peers().size()).then(|| self.world_rank_of(peer)),
+        }
     }
 
     /// The envelope of a message from this rank.

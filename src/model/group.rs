@@ -51,6 +51,14 @@ impl Group {
         }
     }
 
+    /// The members' world ranks, if they are consecutive.
+    pub fn as_range(&self) -> Option<Range<usize>> {
+        match &self.0 {
+            Members::Consecutive(range) => Some(range.clone()),
+            Members::Listed { .. } => None,
+        }
+    }
+
     /// `rank` must be below the size.
     #[inline]
     pub fn world_rank(&self, rank: usize) -> usize {

@@ -17,8 +17,12 @@ const HABIT: u32 = 8;
 
 #[derive(Default)]
 pub struct Bursts {
-    /// When the last send ended, and the count of polls then.
-    last_send: Option<(Instant, u64)>,
+    /// The count of polls at the last send.
+    polls: u64,
+    /// When that send ended, unless sends come alone by habit, which spares them the clock.
+    ended: Option<Instant>,
+    /// The sends in a row that have each come after a poll.
+    lone_sends: u32,
     /// The frames of this burst so far.
     length: u32,
     usual_length: u32,
@@ -34,8 +38,13 @@ impl Bursts {
         now: impl FnOnce() -> Instant,
         polls: u64,
     ) -> bool {
-        let follows = |(ended, polls_then)| polls_then == polls && now() - ended < GAP;
-        if !self.last_send.is_some_and(follows) {
+        let has_polled = std::mem::replace(&mut self.polls, polls) != polls;
+        self.lone_sends = if has_polled {
+            HABIT.min(self.lone_sends + 1)
+        } else {
+            0
+        };
+        if has_polled || self.ended.is_none_or(|ended| now() - ended >= GAP) {
             self.repeats = if self.length == self.usual_length {
                 HABIT.min(self.repeats + 1)
             } else {
@@ -56,8 +65,8 @@ impl Bursts {
         }
     }
 
-    pub fn note_end_of_send(&mut self, now: Instant, polls: u64) {
-        self.last_send = Some((now, polls));
+    pub fn note_end_of_send(&mut self, now: impl FnOnce() -> Instant) {
+        self.ended = (self.lone_sends < HABIT).then(now);
     }
 }
 
@@ -70,7 +79,7 @@ mod tests {
         let (mut bursts, now) = (Bursts::default(), Instant::now());
         let mut send = |polls| {
             let hold = bursts.should_hold(urgency, || now, polls);
-            bursts.note_end_of_send(now, polls);
+            bursts.note_end_of_send(|| now);
             if hold { 'h' } else { 'w' }
         };
         let burst = |(polls, &length)| (0..length).map(|_| send(polls)).collect();
@@ -90,10 +99,16 @@ mod tests {
     }
 
     #[test]
+    fn a_burst_after_many_lone_sends_is_noticed_at_its_second_frame() {
+        let decisions = decisions(Urgency::MayBatch, &[&[1; 20][..], &[4, 4]].concat());
+        assert_eq!(decisions[20..], ["wwhh", "whhh"]);
+    }
+
+    #[test]
     fn a_pause_ends_a_burst() {
         let (mut bursts, start) = (Bursts::default(), Instant::now());
         bursts.should_hold(Urgency::MayBatch, || start, 0);
-        bursts.note_end_of_send(start, 0);
+        bursts.note_end_of_send(|| start);
         assert!(!bursts.should_hold(Urgency::MayBatch, || start + GAP, 0));
     }
 }

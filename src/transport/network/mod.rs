@@ -188,14 +188,17 @@ impl Channels {
         hold: bool,
     ) -> io::Result<(usize, usize)> {
         let mut writer = self.shared.channels[to].writer();
-        let taken = if hold && writer.unwritten() < BATCH_LIMIT {
+        let length = HEADER_LEN + payload.len();
+        let is_copied = length <= COPY_LIMIT && writer.unwritten() < BATCH_LIMIT;
+        let taken = if is_copied {
             writer.hold(header, payload);
-            HEADER_LEN + payload.len()
+            length
         } else {
-            let taken = writer.push(header, payload, 0)?;
-            writer.flush()?;
-            taken
+            writer.push(header, payload, 0)?
         };
+        if !(hold && is_copied) {
+            writer.flush()?;
+        }
         let unwritten = writer.unwritten();
         self.shared.release(to, writer);
         Ok((taken, unwritten))
@@ -319,7 +322,7 @@ impl Network for Channels {
             written.unwrap_or_else(|cause| link::fail(&self.shared.job, to, &cause));
 
         let peer = &mut self.peers[to];
-        peer.bursts.note_end_of_send(Instant::now(), self.polls);
+        peer.bursts.note_end_of_send(Instant::now);
         // Waiting for a nonblocking send is what ends its burst.
         let is_batched = hold && urgency == Urgency::MayBatch;
         if (taken < length || unwritten > 0) && !std::mem::replace(&mut peer.busy, true) {

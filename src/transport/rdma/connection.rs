@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 use std::io::IoSlice;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::adapter::Adapter;
@@ -62,7 +63,7 @@ pub struct Connection {
     marks: VecDeque<Tally>,
     pub credits: u32,
     /// Credits that the peer has earned back.
-    pub owed: u32,
+    owed: u32,
     fetches: VecDeque<Fetch>,
     read_bytes: usize,
     pub heard_probe: bool,
@@ -105,9 +106,10 @@ impl Connection {
         self.heard_probe && self.completed.requests > 0
     }
 
-    /// Sends what it can of `parts`, of which `done` bytes are sent already, and gives the new count.
-    pub fn write(&mut self, parts: &[IoSlice], mut done: usize) -> usize {
-        let total: usize = parts.iter().map(|part| part.len()).sum();
+    /// Sends what it can of these `bytes` of `parts`, and says where it stopped.
+    #[inline]
+    pub fn write(&mut self, parts: &[IoSlice], bytes: Range<usize>) -> usize {
+        let (mut done, total) = (bytes.start, bytes.end);
         while done < total
             && self.credits > 0
             && self.has_room()
@@ -155,8 +157,17 @@ impl Connection {
         ended
     }
 
+    /// Notes that the program has taken the bytes of one send.
+    #[inline]
+    pub fn owe_credit(&mut self) {
+        self.owed += 1;
+        if self.owed >= CREDITS / 2 {
+            self.catch_up();
+        }
+    }
+
     /// Posts the refund and the reads that are due, as far as there is room.
-    pub fn catch_up(&mut self) {
+    fn catch_up(&mut self) {
         if self.owed >= CREDITS / 2 && self.has_room() {
             let refund = send_with(std::mem::take(&mut self.owed));
             self.post(refund, Span::default(), false);

@@ -41,6 +41,10 @@ pub(super) struct State {
     /// By the number of their queue pair.
     pub connections: FxHashMap<u32, Connection>,
     slots: Pinned,
+    /// The slots of the last batch. They go back at the next poll, so as not to delay the program.
+    spent: Vec<usize>,
+    /// Room for one batch.
+    completions: Vec<Completion>,
     adapter: Arc<Adapter>,
     /// Events that wait for the program, each with its queue pair. Credits bound them.
     aside: VecDeque<(u32, Option<Vec<u8>>)>,
@@ -52,18 +56,20 @@ impl Hub {
     pub(super) fn open(device: &str, ranks: usize) -> Result<Arc<Self>, String> {
         let completions = MOST_COMPLETIONS.min(2 * RECEIVE_SLOTS + COMPLETIONS_PER_PEER * ranks);
         let adapter = Adapter::open(device, RECEIVE_SLOTS as u32, completions as u32)?;
-        let state = State {
+        let mut state = State {
             connections: FxHashMap::default(),
             slots: Pinned::new(
                 &adapter,
                 RECEIVE_SLOTS * SLOT_BYTES,
                 ffi::ACCESS_LOCAL_WRITE,
             )?,
+            spent: (0..RECEIVE_SLOTS).collect(),
+            completions: vec![Completion::default(); BATCH],
             adapter: adapter.clone(),
             aside: VecDeque::new(),
             strikes: FxHashMap::default(),
         };
-        (0..RECEIVE_SLOTS).try_for_each(|slot| state.offer(slot))?;
+        state.offer_spent()?;
         Ok(Arc::new(Self {
             state: Mutex::new(state),
             adapter,
@@ -78,7 +84,7 @@ impl Hub {
     pub fn poll(&self, mut deliver: impl FnMut(Event)) -> bool {
         let state = &mut *self.state();
         let any_aside = !state.aside.is_empty();
-        for (number, bytes) in state.aside.drain(..) {
+        while let Some((number, bytes)) = state.aside.pop_front() {
             if let Some(connection) = state.connections.get_mut(&number) {
                 hand_over(connection, bytes.as_deref(), &mut deliver);
             }
@@ -137,8 +143,7 @@ fn hand_over(connection: &mut Connection, bytes: Option<&[u8]>, deliver: &mut im
         return deliver(Event::Fetched(connection.peer));
     };
     deliver(Event::Bytes(connection.peer, bytes));
-    connection.owed += 1;
-    connection.catch_up();
+    connection.owe_credit();
 }
 
 impl State {
@@ -154,15 +159,14 @@ impl State {
 
     /// Handles some completions and counts them. `take` gets bytes, or none for the end of a fetch.
     fn reap(&mut self, mut take: impl FnMut(&mut Connection, Option<&[u8]>)) -> usize {
-        let mut completions = [Completion::default(); BATCH];
-        let count = self
-            .adapter
-            .poll(&mut completions)
-            .unwrap_or_else(|reason| {
-                self.fail_all(&reason);
-                0
-            });
-        for completion in &completions[..count] {
+        let polled = self
+            .offer_spent()
+            .and_then(|()| self.adapter.poll(&mut self.completions));
+        let count = polled.unwrap_or_else(|reason| {
+            self.fail_all(&reason);
+            0
+        });
+        for completion in &self.completions[..count] {
             let slot = (completion.wr_id != OUTGOING).then_some(completion.wr_id as usize);
             match (self.connections.get_mut(&completion.qp_num), slot) {
                 // It belonged to a path that was given up.
@@ -191,18 +195,20 @@ impl State {
                     }
                 }
             }
-            if let Some(Err(reason)) = slot.map(|slot| self.offer(slot)) {
-                self.fail_all(&reason);
-            }
+            self.spent.extend(slot);
         }
         count
     }
 
-    /// Gives the adapter a slot to receive into.
-    fn offer(&self, slot: usize) -> Result<(), String> {
-        let span = self.slots.region.span(slot * SLOT_BYTES, SLOT_BYTES);
-        // SAFETY: the slot is read only between its completion and its next offer.
-        unsafe { self.adapter.post_receive(slot as u64, span) }
+    /// Gives the adapter the spent slots to receive into.
+    #[inline]
+    fn offer_spent(&mut self) -> Result<(), String> {
+        while let Some(slot) = self.spent.pop() {
+            let span = self.slots.region.span(slot * SLOT_BYTES, SLOT_BYTES);
+            // SAFETY: the slot is read only between its completion and its next offer.
+            unsafe { self.adapter.post_receive(slot as u64, span) }?;
+        }
+        Ok(())
     }
 
     fn fail_all(&mut self, reason: &str) {

@@ -41,10 +41,11 @@ impl Stream {
 
     /// Gives the number of bytes taken, which is 0 while there is no credit or no room.
     pub fn write(&self, parts: &[IoSlice]) -> io::Result<usize> {
-        let mut done = self.with(|connection| connection.write(parts, 0));
-        if done < parts.iter().map(|part| part.len()).sum() {
+        let total = parts.iter().map(|part| part.len()).sum();
+        let mut done = self.with(|connection| connection.write(parts, 0..total));
+        if done < total {
             self.hub.state().set_aside();
-            done = self.with(|connection| connection.write(parts, done));
+            done = self.with(|connection| connection.write(parts, done..total));
             self.check()?;
         }
         Ok(done)

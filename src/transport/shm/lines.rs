@@ -34,6 +34,8 @@ pub const fn footprint(capacity: usize) -> usize {
 pub struct Lines {
     start: NonNull<u8>,
     pub count: u64,
+    /// One less than the bytes of all lines.
+    mask: usize,
 }
 
 impl Lines {
@@ -44,6 +46,7 @@ impl Lines {
         Self {
             start,
             count: (capacity / LINE) as u64,
+            mask: capacity - 1,
         }
     }
 
@@ -53,7 +56,7 @@ impl Lines {
     }
 
     fn record(self, position: u64) -> *mut Record {
-        let offset = size_of::<Control>() + (position & (self.count - 1)) as usize * LINE;
+        let offset = size_of::<Control>() + ((position as usize).wrapping_mul(LINE) & self.mask);
         self.start.as_ptr().wrapping_add(offset).cast()
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::Shm;
 use super::host::Peer;
 use super::pool::CHUNK_BYTES;
-use super::ring::Piece;
+use super::ring::{LINE, Piece, RECORD_HEAD};
 use crate::datatype::Buffer;
 use crate::transport::{Header, Inbox, Outgoing, Ticket};
 
@@ -23,9 +23,19 @@ impl Shm {
     /// Sends a frame that fits one record, if nothing is ahead of it and there is room.
     #[inline(always)]
     pub fn send_short(&mut self, peer: usize, header: &Header, payload: &Buffer) -> bool {
-        payload.len() <= self.inline_limit
-            && self.peers[peer].backlog.is_empty()
-            && self.write_inline(peer, header, payload)
+        if !self.peers[peer].backlog.is_empty() {
+            return false;
+        }
+        // The compiler makes much less of this for a record of one line.
+        if payload.len() <= LINE - RECORD_HEAD {
+            return self.write_inline(peer, header, payload);
+        }
+        payload.len() <= self.inline_limit && self.write_lines(peer, *header, payload.clone())
+    }
+
+    #[inline(never)]
+    fn write_lines(&mut self, peer: usize, header: Header, payload: Buffer) -> bool {
+        self.write_inline(peer, &header, &payload)
     }
 
     /// As [`Network::send`](crate::transport::Network::send).
