@@ -107,7 +107,7 @@ test-apps: all
 	TEST_LEVEL=ci $(SYSTEM_TESTS) apps::
 
 soak: all
-	SOAK_SECONDS=600 $(CARGO) test --no-default-features --test system soak:: -- --nocapture
+	SOAK_SECONDS=600 TEST_LEVEL=ci RDMA_CASES=random_traffic $(SYSTEM_TESTS) -- soak:: rdma:: --nocapture
 
 # The driver only starts jobs, so it needs neither the library nor optimisation.
 bench: all

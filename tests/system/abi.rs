@@ -268,7 +268,6 @@ fn a_library_needs_only_the_c_runtime() {
     dynamic.assert_success().assert_says("[libc.so.6]");
     let allowed = [
         "libc.",
-        "libgcc_s.",
         "libm.",
         "libdl.",
         "libpthread.",

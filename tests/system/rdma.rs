@@ -8,16 +8,20 @@ use std::path::PathBuf;
 use std::time::Instant;
 use std::{env, fs};
 
+use crate::soak;
 use crate::support::{
     Finished, Level, Missing, Mpi, Run, Running, Scratch, files_in, repository, staged, tool,
 };
 
 /// Runs on host0: takes scripts from the shared directory, and leaves their results there.
 const SERVE: &str = "echo host0 is up; while :; do until [ -e job ]; do sleep 0.1; done; mv job now; \
-    timeout 280 bash now >out 2>err </dev/null; echo $? >result; mv result status; done";
+    timeout $0 bash now >out 2>err </dev/null; echo $? >result; mv result status; done";
 /// Runs here: hands over one script, and ends as it did.
 const RELAY: &str = "printf '%s\\n' \"$0\" >next && mv next job; until [ -e status ]; do sleep 0.05; done; \
     cat out; cat err >&2; read -r status <status; rm status; exit $status";
+
+/// For one script, beyond any time that it is meant to soak.
+const SCRIPT_SECONDS: u64 = 280;
 
 const FALLBACK: &str = "mpirun: using TCP instead of RDMA: ";
 /// Takes away root's right to lock any amount of memory.
@@ -46,6 +50,7 @@ impl Machines {
         let shared = Scratch::create();
         let qemu = Run::new(repository("scripts/rdma-vm"))
             .args(["--hosts", "2", "--", "bash", "-c", SERVE])
+            .arg((SCRIPT_SECONDS + soak::seconds()).to_string())
             .env("RDMA_VM_CPUS", "1")
             .env("RDMA_VM_TIMEOUT", "3600")
             .env("TMPDIR", shared.path())
@@ -68,7 +73,7 @@ impl Machines {
         Run::new("sh")
             .args(["-c", RELAY, &script])
             .dir(self.shared.path())
-            .timeout(300)
+            .timeout(SCRIPT_SECONDS + soak::seconds() + 20)
             .run()
     }
 
@@ -172,6 +177,33 @@ fn a_flood_loses_nothing(vm: &Machines) {
     let script = "$MPIRUN -H host0,host1:3 $PROGRAM flood";
     let (job, [packets]) = vm.counting(["rcvd_pkts"], script);
     assert!(packets > (3 << 20) / 4096, "{job}");
+}
+
+fn random_traffic_loses_and_reorders_nothing(vm: &Machines) {
+    let program = Mpi::shimpi().compile("c_tests/soak.c");
+    let soak = format!("{program:?} {} 7", soak::seconds());
+    let job = vm.run(&format!(
+        "SHIMPI_TRANSPORTS=rdma $MPIRUN -H host0,host1 {soak} >alone & \
+         $MPIRUN --explain -H host0:2,host1:2 -n 3 {soak} : -n 1 env SHIMPI_TRANSPORTS=shm,tcp {soak} \
+         && wait $! && cat alone"
+    ));
+    job.assert_success()
+        .assert_says("passed on 4 ranks")
+        .assert_says("passed on 2 ranks");
+    for route in [
+        "within host0: shm",
+        "host0 to host1: rdma",
+        "host0 to host1: tcp",
+    ] {
+        job.assert_says(route);
+    }
+    let counts = job
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with("checked"));
+    for (name, count) in ["all three, 4 ranks", "RDMA, 2 ranks"].iter().zip(counts) {
+        println!("{name}: {count}");
+    }
 }
 
 fn completed_sends_arrive_with_no_further_call(vm: &Machines) {
@@ -299,6 +331,7 @@ const CASES: &[Case] = cases![
     long_messages_are_read_in_place,
     memory_is_lent_only_for_a_transfer_and_survives_a_fork,
     a_flood_loses_nothing,
+    random_traffic_loses_and_reorders_nothing,
     completed_sends_arrive_with_no_further_call,
     the_c_tests_pass,
     the_smaller_mtu_wins,

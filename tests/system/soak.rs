@@ -1,14 +1,18 @@
 //! `c_tests/soak.c` on every mix of transports at once, so that the jobs also interrupt each other.
 //!
-//! `make soak` sets `SOAK_SECONDS` to ten minutes.
+//! `make soak` sets `SOAK_SECONDS` to ten minutes, and runs the mixes with RDMA from `rdma.rs` too.
 
 use std::{env, thread};
 
 use crate::support::{Lab, Mpi, mpirun};
 
+pub fn seconds() -> u64 {
+    env::var("SOAK_SECONDS").map_or(2, |text| text.parse().expect("whole seconds"))
+}
+
 #[test]
 fn random_traffic_loses_and_reorders_nothing() {
-    let seconds = env::var("SOAK_SECONDS").map_or(2, |text| text.parse().expect("whole seconds"));
+    let seconds = seconds();
     let program = Mpi::shimpi().compile("c_tests/soak.c");
     let lab = require!(Lab::start("plain", 2));
     let over_tcp = |ranks| mpirun(ranks).env("SHIMPI_TRANSPORTS", "tcp");

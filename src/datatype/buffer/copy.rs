@@ -79,6 +79,17 @@ impl<const PACKING: bool> Transfer<PACKING> {
         layout.walk(skip, len, &mut Self { base, packed });
     }
 
+    /// The compiler unrolls each batch, which lets more cache misses overlap.
+    #[inline(always)]
+    fn batches<const LEN: usize>(&mut self, mut start: isize, count: usize, stride: isize) {
+        const BATCH: usize = 16;
+        for _ in 0..count / BATCH {
+            self.blocks(start, LEN, BATCH, stride);
+            start = start.wrapping_add(stride.wrapping_mul(BATCH as isize));
+        }
+        self.blocks(start, LEN, count % BATCH, stride);
+    }
+
     /// Inlined with a constant `len`, this is a load and a store for each block.
     #[inline(always)]
     fn blocks(&mut self, start: isize, len: usize, count: usize, stride: isize) {
@@ -107,11 +118,11 @@ impl<const PACKING: bool> Visitor for Transfer<PACKING> {
 
     fn strided(&mut self, start: isize, len: usize, count: usize, stride: isize) {
         match len {
-            1 => self.blocks(start, 1, count, stride),
-            2 => self.blocks(start, 2, count, stride),
-            4 => self.blocks(start, 4, count, stride),
-            8 => self.blocks(start, 8, count, stride),
-            16 => self.blocks(start, 16, count, stride),
+            1 => self.batches::<1>(start, count, stride),
+            2 => self.batches::<2>(start, count, stride),
+            4 => self.batches::<4>(start, count, stride),
+            8 => self.batches::<8>(start, count, stride),
+            16 => self.batches::<16>(start, count, stride),
             _ => self.blocks(start, len, count, stride),
         }
     }

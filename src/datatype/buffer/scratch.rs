@@ -14,8 +14,12 @@ impl Scratch {
     /// Aligns by hand, since `malloc` is several times faster than `memalign`.
     pub(super) fn uninitialized(len: usize) -> (Self, *mut u8) {
         Self::try_aligned(len, ALIGNMENT).unwrap_or_else(|| {
-    control::fail(1, format!("out of memory: a call needs {len} bytes for a copy of its data; check its count and datatype"))
-})
+            let need = format!("a call needs {len} bytes for a copy of its data");
+            control::fail(
+                1,
+                format!("out of memory: {need}; check its count and datatype"),
+            )
+        })
     }
 
     pub(super) fn try_aligned(len: usize, alignment: usize) -> Option<(Self, *mut u8)> {

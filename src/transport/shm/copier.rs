@@ -1,9 +1,9 @@
 //! Copying bulk data into and out of shared memory, in whichever way is faster just now.
 //!
 //! Between cores that share a cache, 64 KiB takes 3 µs to write and 2 µs to read. Between cores
-//! that do not, as on two chiplets, the write takes 10 to 30 µs, since each line must first be won back
-//! from its last reader. Stores that bypass the caches take 3 µs anywhere, but then the read takes
-//! 6 µs. The scheduler moves ranks, and a virtual machine hides its layout, so the writer finds
+//! that do not, as on two chiplets, the write takes 10 to 30 µs, since each line must first be won
+//! back from its last reader. Stores that bypass the caches take 3 µs anywhere, but then the read
+//! takes 6 µs. The scheduler moves ranks, and a virtual machine hides its layout, so the writer finds
 //! out which case it is in by timing both ways now and then.
 
 use std::cell::Cell;
@@ -16,9 +16,9 @@ use crate::sys::cache;
 /// Shorter copies are too quick to time, and gain nothing.
 const LEAST_BYTES: usize = 4 << 10;
 /// One copy in this many is timed.
-const TIMING_PERIOD: u32 = 8;
+const TIMING_PERIOD: u32 = 32;
 /// One copy in this many tries the other way, which costs about 1%.
-const TRIAL_PERIOD: u32 = 16 * TIMING_PERIOD;
+const TRIAL_PERIOD: u32 = 4 * TIMING_PERIOD;
 /// Bypassing slows the reader down, so it must be this many times faster for the writer.
 const HANDICAP: f32 = 1.75;
 
