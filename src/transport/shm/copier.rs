@@ -15,10 +15,12 @@ use crate::sys::cache;
 
 /// Shorter copies are too quick to time, and gain nothing.
 const LEAST_BYTES: usize = 4 << 10;
-/// One copy in this many is timed.
-const TIMING_PERIOD: u32 = 32;
-/// One copy in this many tries the other way, which costs about 1%.
-const TRIAL_PERIOD: u32 = 4 * TIMING_PERIOD;
+/// One copy in this many goes through the caches and is timed, which costs 1 or 2%.
+const CACHED_PERIOD: u32 = 128;
+/// The same for bypassing, whose time hardly changes. The first such copy comes late enough for its
+/// pages to have been used before.
+const BYPASS_PERIOD: u32 = 1024;
+const FIRST_BYPASS: u32 = 100;
 /// Bypassing slows the reader down, so it must be this many times faster for the writer.
 const HANDICAP: f32 = 1.75;
 
@@ -30,7 +32,7 @@ const UNCACHED_BYTES: usize = 2 << 20;
 pub struct Copier {
     bypassing: Cell<bool>,
     copies: Cell<u32>,
-    /// The least time for a byte that bypassing has taken, which hardly depends on the reader.
+    /// The least time for a byte that bypassing has taken.
     bypass_pace: Cell<f32>,
     /// The last timing favoured the other way. It takes two, so one interruption changes nothing.
     in_doubt: Cell<bool>,
@@ -39,7 +41,7 @@ pub struct Copier {
 impl Default for Copier {
     fn default() -> Self {
         Self {
-            bypassing: Cell::new(true),
+            bypassing: Cell::new(false),
             copies: Cell::new(0),
             bypass_pace: Cell::new(f32::INFINITY),
             in_doubt: Cell::new(false),
@@ -87,38 +89,32 @@ impl Copier {
         let copies = self.copies.get().wrapping_add(1);
         self.copies.set(copies);
         let (bypassing, in_doubt) = (self.bypassing.get(), self.in_doubt.get());
-        let is_trial = copies.is_multiple_of(TRIAL_PERIOD);
-        if !copies.is_multiple_of(TIMING_PERIOD) && !in_doubt {
-            match bypassing {
-                true => copy(true, &packed(data), shared),
-                false => copy(false, data, shared),
-            }
-        } else if bypassing != is_trial && !in_doubt {
+        if copies % BYPASS_PERIOD == FIRST_BYPASS {
             self.bypass_pace
                 .set(self.bypass_pace.get().min(pace(true, data, shared)));
-        } else {
+        } else if copies.is_multiple_of(CACHED_PERIOD) || in_doubt {
             let should_bypass = pace(false, data, shared) > HANDICAP * self.bypass_pace.get();
             self.in_doubt.set(should_bypass != bypassing && !in_doubt);
             if in_doubt {
                 self.bypassing.set(should_bypass);
             }
+        } else {
+            copy(bypassing, data, shared);
         }
     }
 }
 
-/// `data`, or a copy of it with no gaps. Packing in this core's cache first costs little.
-fn packed(data: &Buffer) -> Buffer {
-    if data.as_contiguous().is_some() {
-        return data.clone();
-    }
-    let packed = Buffer::scratch(data.len());
-    packed.copy_from(data);
-    packed
+/// A copy with no gaps, in this core's cache.
+fn staged(data: &Buffer) -> Buffer {
+    let staged = Buffer::scratch(data.len());
+    staged.copy_from(data);
+    staged
 }
 
 /// Copies, and gives the seconds that a byte took.
 fn pace(bypassing: bool, data: &Buffer, shared: &Buffer) -> f32 {
-    let (data, start) = (packed(data), Instant::now());
+    // The time to fetch the data says nothing about the reader.
+    let (data, start) = (staged(data), Instant::now());
     copy(bypassing, &data, shared);
     // The last stores would otherwise finish after the clock is read.
     fence(SeqCst);
@@ -126,8 +122,10 @@ fn pace(bypassing: bool, data: &Buffer, shared: &Buffer) -> f32 {
 }
 
 fn copy(bypassing: bool, data: &Buffer, shared: &Buffer) {
-    let Some(start) = data.as_contiguous() else {
-        return shared.copy_from(data);
+    let start = match data.as_contiguous() {
+        Some(start) => start,
+        None if bypassing => return copy(true, &staged(data), shared),
+        None => return shared.copy_from(data),
     };
     // SAFETY: a contiguous buffer is valid for its length, and is apart from shared memory.
     let from = unsafe { std::slice::from_raw_parts(start, data.len()) };

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 pub const CHUNK_BYTES: usize = 32 << 10;
 /// The chunks that may be out before only peers that hold none are served.
 const SHARED_CHUNKS: usize = 64;
+const SHARED_CHUNKS_IF_CROWDED: usize = 16;
 
 /// The number of chunks in the pool of a rank on a host with `ranks` ranks.
 pub const fn chunks(ranks: usize) -> usize {
@@ -45,7 +46,12 @@ impl Pool {
     }
 
     pub fn can_lend(&self, peer: usize) -> bool {
-        self.loans.len() < SHARED_CHUNKS || self.loans_by_peer[peer] == 0
+        let most = if self.is_crowded {
+            SHARED_CHUNKS_IF_CROWDED
+        } else {
+            SHARED_CHUNKS
+        };
+        self.loans.len() < most || self.loans_by_peer[peer] == 0
     }
 
     pub fn should_reclaim(&self, peer: usize) -> bool {
