@@ -4,13 +4,16 @@
  *
  * Prints a line "NAME:SIZE VALUE" for each. For the cases of cases.h the value is microseconds
  * per operation, measured for about SECONDS. With no arguments it only starts and ends.
- * Two ranks on one host also print "line-NAME:SIZE VALUE": the microseconds that a bare cache line
- * took between them just then, unless that changed during the case.
+ * If there are two ranks and a file "mpibench.line", they also print "line-NAME:SIZE VALUE": the
+ * microseconds that a bare cache line of that file took between them just then, unless that changed
+ * during the case. Create the file, empty, only if both run under one kernel.
  */
 #define _POSIX_C_SOURCE 200809L
 #include "cases.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -130,23 +133,19 @@ static double share_mib(long bytes, MPI_Op op)
     return over_ranks(kib / 1024, op);
 }
 
-/* Two counters on lines of their own, or null unless the job is two ranks that share memory. */
-static volatile long *shared_counters(MPI_Win *window)
+/* Two counters on lines of their own, or null if there is no file for them. */
+static volatile long *shared_counters(void)
 {
-    MPI_Comm host;
-    MPI_Aint bytes;
-    int ranks, unit;
-    long *counters = NULL;
-    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_size(host, &ranks);
-    if (size == 2 && ranks == 2) {
-        MPI_Win_allocate_shared(rank ? 0 : 2 * COUNTER_GAP * sizeof(long), 1, MPI_INFO_NULL, host,
-                                &counters, window);
-        MPI_Win_shared_query(*window, 0, &bytes, &unit, &counters);
-        counters[rank * COUNTER_GAP] = 0;
-        MPI_Barrier(host);
-    }
-    MPI_Comm_free(&host);
+    size_t bytes = 2 * COUNTER_GAP * sizeof(long);
+    int file = open("mpibench.line", O_RDWR);
+    if (file < 0)
+        return NULL;
+    require(ftruncate(file, bytes) == 0, "cannot extend mpibench.line");
+    long *counters = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    require(counters != MAP_FAILED, "cannot map mpibench.line");
+    close(file);
+    counters[rank * COUNTER_GAP] = 0;
+    MPI_Barrier(WORLD);
     return counters;
 }
 
@@ -197,8 +196,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
-    MPI_Win window;
-    volatile long *counters = argc > 2 && size == 2 ? shared_counters(&window) : NULL;
+    run.name = "line";
+    volatile long *counters = argc > 2 && size == 2 ? shared_counters() : NULL;
     for (int i = 2; i < argc; i++) {
         char name[32];
         long case_size;
@@ -215,8 +214,6 @@ int main(int argc, char **argv)
             fflush(stdout);
         }
     }
-    if (counters)
-        MPI_Win_free(&window);
     MPI_Finalize();
     return 0;
 }

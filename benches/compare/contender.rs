@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use crate::plan::{Filter, Setting};
-use crate::support::{Finished, Lab, Missing, Mpi, Peer, Run, namespaces};
+use crate::support::{Finished, Lab, Missing, Mpi, Peer, Run, Scratch, namespaces};
 
 const OPTIMISED: &[&str] = &["-O3"];
 
@@ -102,6 +102,13 @@ impl Contender {
 
 fn benchmark(compiler: &Mpi) -> PathBuf {
     compiler.compile_with("benches/mpibench.c", OPTIMISED)
+}
+
+/// A directory in which two ranks of the benchmark also time a bare cache line.
+pub fn directory_with_line() -> Scratch {
+    let scratch = Scratch::create();
+    std::fs::write(scratch.path().join("mpibench.line"), "").expect("a scratch file");
+    scratch
 }
 
 /// The number on the line that starts with `key`.

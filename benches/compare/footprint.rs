@@ -1,7 +1,7 @@
 //! What is measured on shimpi alone: its ABIs against the bare floor, its use of the machine, and
 //! how both grow.
 
-use crate::contender::{Contender, measure, reading, with_stopwatch};
+use crate::contender::{Contender, directory_with_line, measure, reading, with_stopwatch};
 use crate::race::{Distance, median};
 use crate::report::{cell, figure, print_grid};
 use crate::support::Peer;
@@ -28,7 +28,9 @@ pub fn abis_and_floor(ours: &Contender, rounds: usize) -> Result<(), String> {
     // These runs are short, and the differences small.
     for _ in 0..3 * rounds {
         for (abi, samples) in abis.iter().zip(&mut samples) {
-            let job = abi.on_one_host(2).args(["0.03", "pingpong:8"]).run();
+            let directory = directory_with_line();
+            let run = abi.on_one_host(2).args(["0.03", "pingpong:8"]);
+            let job = run.dir(directory.path()).run();
             let time = reading(&job, "pingpong:8").ok_or_else(|| job.to_string())?;
             samples.extend(reading(&job, "line-pingpong:8").map(|line| [time, line, time / line]));
         }

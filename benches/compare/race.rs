@@ -2,9 +2,9 @@
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::contender::{Contender, reading, with_stopwatch};
+use crate::contender::{Contender, directory_with_line, reading, with_stopwatch};
 use crate::plan::{Case, Filter, Setting};
-use crate::support::{Lab, Missing, Scratch};
+use crate::support::{Lab, Missing};
 
 /// For each case, in each round.
 const SECONDS_PER_CASE: &str = "0.03";
@@ -206,7 +206,7 @@ fn take_turn(
     // A peer that runs out of time loses the cases that are left, so the slowest go last. Some
     // peers never finish `reverse`.
     rows.sort_by_key(|row| (row.case.name == "reverse", row.case.size));
-    let scratch = Scratch::create();
+    let scratch = directory_with_line();
     let mut run = contender.in_setting(setting, lab).dir(scratch.path());
     if index > 0 {
         run = run.timeout(PEER_TIMEOUT_SECONDS);

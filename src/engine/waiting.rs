@@ -8,10 +8,11 @@ use super::{Engine, lock};
 use crate::sys::cores;
 use crate::sys::sleep::{Alarm, Epoch, until_readable};
 
-/// Idle polls before the first yield, when each rank has a core: some tens of microseconds.
+/// Spins before the first yield, when each rank has a core: some tens of microseconds.
 const SPINS: u32 = 1000;
-/// The same with sockets, where each poll is a system call.
-const NETWORK_SPINS: u32 = 100;
+/// Spins between two polls of sockets, in place of one. Such a poll locks the socket against the
+/// kernel's delivery, so the pause cuts the latency by a tenth.
+const SPINS_PER_SYSTEM_CALL: u32 = 16;
 /// How long a rank with a core of its own yields before it sleeps. Going to sleep interrupts the
 /// host's other ranks, so it should be rare.
 const YIELD_TIME: Duration = Duration::from_millis(10);
@@ -29,7 +30,7 @@ const MOVE_INTERVAL: Duration = Duration::from_millis(10);
 const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) struct Waiting {
-    /// Idle polls before the first yield.
+    /// Before the first yield.
     pub spins: Cell<u32>,
     yields: Cell<u32>,
     yield_time: Duration,
@@ -74,7 +75,7 @@ impl Engine {
     /// Makes progress until `ready` gives a value.
     #[inline]
     pub fn wait_for<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
-        let mut idle_polls = 0u32;
+        let mut spins = 0;
         let mut idle_since = None;
         let mut descriptors = None;
         loop {
@@ -87,7 +88,7 @@ impl Engine {
             }
             self.progress();
             if self.activity.get() != activity {
-                (idle_polls, idle_since) = (0, None);
+                (spins, idle_since) = (0, None);
                 if lock::is_threaded() {
                     self.rouse_threads();
                     lock::take_turns();
@@ -95,15 +96,25 @@ impl Engine {
                 if descriptors.take().is_some() {
                     self.wake_up();
                 }
-            } else if idle_polls < self.waiting.spins.get() && !lock::is_threaded() {
-                idle_polls += 1;
-                std::hint::spin_loop();
+            } else if spins < self.waiting.spins.get() && !lock::is_threaded() {
+                spins += self.spin();
             } else if idle_since.is_none() && self.may_yield_unseen() {
                 rustix::thread::sched_yield();
             } else {
                 self.rest(&mut idle_since, &mut descriptors);
             }
         }
+    }
+
+    /// Pauses between two polls, and gives the number of spins that it took.
+    #[inline]
+    fn spin(&self) -> u32 {
+        let count = match self.core.borrow().links.polls_by_system_call() {
+            true => SPINS_PER_SYSTEM_CALL,
+            false => 1,
+        };
+        (0..count).for_each(|_| std::hint::spin_loop());
+        count
     }
 
     #[inline]
@@ -203,11 +214,7 @@ impl Engine {
             }
             _ => {}
         }
-        spins.set(match has_own_core {
-            false => 0,
-            true if links.polls_by_system_call() => NETWORK_SPINS,
-            true => SPINS,
-        });
+        spins.set(if has_own_core { SPINS } else { 0 });
     }
 
     fn sleep(&self, mut descriptors: Vec<RawFd>) {

@@ -19,3 +19,25 @@ fn every_case_checks_out() {
         job.assert_says(&format!("{case} "));
     }
 }
+
+#[test]
+fn two_ranks_time_a_cache_line_only_in_a_file_that_is_there() {
+    let (scratch, program) = (
+        Scratch::create(),
+        Mpi::shimpi().compile("benches/mpibench.c"),
+    );
+    let line = scratch.path().join("mpibench.line");
+    let run = || {
+        mpirun(2)
+            .arg(&program)
+            .args(["0.001", "barrier:0"])
+            .dir(scratch.path())
+            .run()
+    };
+    run().assert_success().assert_says_times("line-", 0);
+    assert!(!line.exists());
+
+    std::fs::write(&line, "").unwrap();
+    run().assert_success();
+    assert!(std::fs::read(&line).unwrap().iter().any(|&byte| byte != 0));
+}
