@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { WINDOW = 64, MIB = 1 << 20 };
+enum { WINDOW = 64, MIB = 1 << 20, WARM_UP_ROUNDS = 40000 };
 
 static int rank;
 static char *out, *in;
@@ -53,22 +53,41 @@ static long packets(const char *counter)
     return count;
 }
 
-/* Rank 1 sends nothing unasked, so whatever rank 0 counts belongs to the rounds between. */
-static void measure(const char *name, int (*round)(int), int bytes, int rounds, const char *counter)
+static const struct bench_case {
+    const char *name;
+    int (*round)(int bytes);
+    int bytes, rounds;
+} cases[] = {
+    {"ping-pong-8B", ping_pong, 8, 4000},
+    {"stream-8B", stream, 8, 60},
+    {"ping-pong-1MiB", ping_pong, MIB, 16},
+};
+enum { CASES = sizeof cases / sizeof *cases };
+
+/* Returns the number of messages. */
+static double repeat(const struct bench_case *c, int rounds)
 {
-    for (int i = 0; i < rounds / 4; i++)
-        round(bytes);
-    long before = rank == 0 ? packets(counter) : 0;
-    round(bytes);
-    double start = MPI_Wtime(), messages = 0;
+    double messages = 0;
     for (int i = 0; i < rounds; i++)
-        messages += round(bytes);
-    double seconds = MPI_Wtime() - start;
-    /* The first round is not timed, since a rank may have gone to sleep during the pause. */
-    if (rank == 0)
-        printf("%s %.1f %.2f\n", name, seconds * 1e6 / messages,
-               (packets(counter) - before) / (messages / rounds * (rounds + 1)));
+        messages += c->round(c->bytes);
+    return messages;
+}
+
+static double microseconds_per_message(const struct bench_case *c)
+{
+    repeat(c, c->rounds / 2);
+    double start = MPI_Wtime(), messages = repeat(c, c->rounds);
+    return (MPI_Wtime() - start) * 1e6 / messages;
+}
+
+/* Rank 1 sends nothing unasked, so whatever rank 0 counts belongs to the rounds between. */
+static double packets_per_message(const struct bench_case *c, const char *counter)
+{
+    long before = rank == 0 ? packets(counter) : 0;
+    double messages = repeat(c, c->rounds / 4);
+    long after = rank == 0 ? packets(counter) : 0;
     ping_pong(0);
+    return (after - before) / messages;
 }
 
 int main(int argc, char **argv)
@@ -84,9 +103,17 @@ int main(int argc, char **argv)
     }
     for (int i = 0; i < MIB; i++)
         out[i] = in[i] = (char)i;
-    measure("ping-pong-8B", ping_pong, 8, 2000, argv[1]);
-    measure("stream-8B", stream, 8, 60, argv[1]);
-    measure("ping-pong-1MiB", ping_pong, MIB, 20, argv[1]);
+    /* A host takes seconds to settle a guest's processors once they are busy. */
+    repeat(&cases[0], WARM_UP_ROUNDS);
+    /* The times come first, since counting has pauses in which a rank may go to sleep. */
+    double times[CASES];
+    for (int i = 0; i < CASES; i++)
+        times[i] = microseconds_per_message(&cases[i]);
+    for (int i = 0; i < CASES; i++) {
+        double count = packets_per_message(&cases[i], argv[1]);
+        if (rank == 0)
+            printf("%s %.1f %.2f\n", cases[i].name, times[i], count);
+    }
     MPI_Finalize();
     return 0;
 }

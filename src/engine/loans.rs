@@ -3,6 +3,8 @@
 //! The offer then comes with a key to the sender's buffer. Where the receiver would have accepted,
 //! it fetches the data itself and says so. If it cannot, it accepts after all.
 
+use std::time::Instant;
+
 use super::Core;
 use super::envelope::Envelope;
 use super::operation::{Operation, State};
@@ -17,6 +19,9 @@ impl Core {
             .links
             .network_to(to)
             .and_then(|network| network.lend(to, &data));
+        if loan.is_some() {
+            self.latest_loan = Some(Instant::now());
+        }
         let (data, key) = loan.map_or((data, None), |(lent, key)| (lent, Some(key)));
         self.protocol.offer(to, envelope, data, key)
     }

@@ -57,6 +57,8 @@ pub struct Engine {
 struct Core {
     protocol: Protocol,
     links: Links,
+    /// When a buffer was last lent to a peer.
+    latest_loan: Option<Instant>,
 }
 
 impl Core {
@@ -102,6 +104,7 @@ impl Engine {
             core: RefCell::new(Core {
                 protocol: Protocol::new(hosts.len()),
                 links,
+                latest_loan: None,
             }),
             hosts,
             tasks: RefCell::default(),

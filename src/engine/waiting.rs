@@ -18,6 +18,8 @@ const SPINS_PER_SYSTEM_CALL: u32 = 16;
 const YIELD_TIME: Duration = Duration::from_millis(10);
 /// The same on a crowded host, where a rank that yields still takes time from the others.
 const CROWDED_YIELD_TIME: Duration = Duration::from_millis(1);
+/// A rank with a core of its own goes on spinning for this long after it has lent a buffer.
+const LOAN_TIME: Duration = Duration::from_millis(100);
 /// A sleeping rank looks around this often, even if nobody wakes it.
 const NAP: Duration = Duration::from_millis(100);
 
@@ -100,6 +102,8 @@ impl Engine {
                 spins += self.spin();
             } else if idle_since.is_none() && self.may_yield_unseen() {
                 rustix::thread::sched_yield();
+            } else if !lock::is_threaded() && self.may_be_lending() {
+                spins = 0;
             } else {
                 self.rest(&mut idle_since, &mut descriptors);
             }
@@ -179,13 +183,20 @@ impl Engine {
         }
         let since = *idle_since.get_or_insert(now);
         self.note_idle(now, since);
-        if let Some(descriptors) = descriptors.take() {
-            self.sleep(descriptors);
+        if let Some(armed) = descriptors.take() {
+            *descriptors = self.sleep(armed);
         } else if now - since < self.waiting.yield_time {
             lock::released(std::thread::yield_now);
         } else {
             *descriptors = Some(self.core.borrow_mut().links.prepare_to_sleep());
         }
+    }
+
+    /// A peer that reads a lent buffer gives no sign of it until it is done.
+    #[inline(never)]
+    fn may_be_lending(&self) -> bool {
+        let latest = self.core.borrow().latest_loan;
+        !self.crowded && latest.is_some_and(|made| made.elapsed() < LOAN_TIME)
     }
 
     /// Keeps the host's ranks evenly on its cores, which the kernel is slow to do for ranks that
@@ -217,7 +228,8 @@ impl Engine {
         spins.set(if has_own_core { SPINS } else { 0 });
     }
 
-    fn sleep(&self, mut descriptors: Vec<RawFd>) {
+    /// Gives `descriptors` back if the request to be woken still stands, as it does after a nap.
+    fn sleep(&self, mut descriptors: Vec<RawFd>) -> Option<Vec<RawFd>> {
         let Waiting {
             has_listener,
             alarm,
@@ -228,17 +240,23 @@ impl Engine {
         has_sleepers.set(true);
         if has_listener.replace(true) {
             let seen = epoch.now();
-            return lock::released(|| epoch.wait_past(seen, NAP));
+            lock::released(|| epoch.wait_past(seen, NAP));
+            return None;
         }
         let alarm = alarm.get_or_init(|| lock::is_threaded().then(Alarm::new).and_then(Result::ok));
         descriptors.extend(alarm.as_ref().map(Alarm::as_raw_fd));
-        lock::released(|| until_readable(&descriptors, NAP));
+        let is_woken = lock::released(|| until_readable(&descriptors, NAP));
         has_listener.set(false);
+        // Another thread may have changed what there is to wait for.
+        if !is_woken && !lock::is_threaded() {
+            return Some(descriptors);
+        }
         if let Some(alarm) = alarm {
             alarm.silence();
             self.rouse_threads();
         }
         self.wake_up();
+        None
     }
 
     #[inline(never)]
