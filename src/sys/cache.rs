@@ -56,12 +56,12 @@ mod x86 {
         let (first, rest) = from.split_at(head.len());
         let (middle, last) = rest.as_chunks::<{ size_of::<Batch>() }>();
         head.copy_from_slice(first);
-        for (bytes, places) in middle.iter().zip(batches) {
-            // SAFETY: the chunk is one batch long.
-            let vectors = unsafe { bytes.as_ptr().cast::<Batch>().read_unaligned() };
-            for (place, vector) in places.iter_mut().zip(vectors) {
-                // SAFETY: the place is aligned, and nothing touches it before the fence below.
-                unsafe {
+        // SAFETY: each chunk is one batch long, and its places are aligned. The fence ends the
+        // streaming stores before anything else can touch those places.
+        unsafe {
+            for (bytes, places) in middle.iter().zip(batches) {
+                let vectors = bytes.as_ptr().cast::<Batch>().read_unaligned();
+                for (place, vector) in places.iter_mut().zip(vectors) {
                     match PAST_CACHES {
                         true => _mm256_stream_si256(place, vector),
                         // A plain store would let the compiler call `memcpy` after all.
@@ -69,9 +69,9 @@ mod x86 {
                     }
                 }
             }
-        }
-        if PAST_CACHES {
-            _mm_sfence();
+            if PAST_CACHES {
+                _mm_sfence();
+            }
         }
         tail.copy_from_slice(last);
     }
