@@ -10,6 +10,10 @@ use std::process::ExitCode;
 #[cfg(target_env = "gnu")]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
 unsafe extern "C" {}
+// On AArch64, the unwinder needs this.
+#[cfg(target_env = "gnu")]
+#[link(name = "gcc", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
 
 crate::wire! {
     /// Why a tool gives up: what happened, where and what to do, and the exit status.
