@@ -103,7 +103,7 @@ int main(int argc, char **argv)
     }
     for (int i = 0; i < MIB; i++)
         out[i] = in[i] = (char)i;
-    /* A host takes seconds to settle a guest's processors once they are busy. */
+    /* In the virtual machine, times take some busy seconds to settle. */
     repeat(&cases[0], WARM_UP_ROUNDS);
     /* The times come first, since counting has pauses in which a rank may go to sleep. */
     double times[CASES];

@@ -5,7 +5,6 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt::Display;
-
 use std::rc::Rc;
 
 use crate::abi;

@@ -3,7 +3,7 @@
 //!
 //! Each function here either makes the whole call and gives its code, or has no effect. The entry
 //! point of the same name then runs. With nothing to explain and nothing to keep alive, a shortcut
-//! takes a third fewer instructions.
+//! takes a fifth to a third fewer instructions.
 
 use std::ffi::c_int;
 use std::rc::Rc;

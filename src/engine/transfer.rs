@@ -200,6 +200,7 @@ impl Core {
         self.flush_outbox();
     }
 
+    /// The pair is built only for this call, so the caller's envelope can stay in registers.
     #[inline(never)]
     fn start_send(
         &mut self,

@@ -23,7 +23,7 @@ const LOAN_TIME: Duration = Duration::from_millis(100);
 /// A sleeping rank looks around this often, even if nobody wakes it.
 const NAP: Duration = Duration::from_millis(100);
 
-/// A crowded rank mostly yields with no look at the clock, and looks at one wait in this many.
+/// A crowded rank mostly yields with no look at the clock, and looks at one yield in this many.
 /// After a switch of process, each page that it touches costs a walk of the page tables.
 const YIELDS_PER_LOOK: u32 = 8;
 /// How often a crowded rank checks that it is on the right core, and whether it has that to itself.
