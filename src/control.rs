@@ -211,7 +211,9 @@ pub fn report(report: Report) {
     match report {
         Report::Fatal { message, .. } | Report::PeerLost { message, .. } => print(&message),
         Report::Abort { code } => print(&format!("called MPI_Abort with code {code}")),
-        Report::Notice { text } | Report::Fallback { text } => print(&text),
+        Report::Notice { text } | Report::Fallback { text } | Report::Failover { text } => {
+            print(&text)
+        }
         _ => {}
     }
 }

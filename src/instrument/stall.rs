@@ -58,7 +58,7 @@ impl Reporter {
     /// outlasted the query.
     pub fn on_idle(&self, mpi: &dyn Inspect, idle_since: Instant) {
         let state = &mut *self.0.borrow_mut();
-        let is_stalled = idle_since.elapsed() >= STALL_AFTER;
+        let is_stalled = idle_since.elapsed() >= STALL_AFTER && !mpi.engine().has_rdma_under_way();
         if !is_stalled {
             state.read_queries();
         }

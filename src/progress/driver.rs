@@ -4,7 +4,8 @@
 //!
 //! Within a host and over a network with RDMA read, the rendezvous is a get rendezvous: the RTS
 //! carries an rkey for the send buffer, and in place of sending a CTS the receiver reads the data and
-//! sends a FIN. If it cannot read, it sends the CTS after all.
+//! sends a FIN. If it cannot read, it sends the CTS after all. With RDMA a medium message goes that
+//! way too. Its RTS is marked as throttled, so the receiver reads it even if no receive is posted.
 
 use super::failure::end_job;
 use crate::datatype::Buffer;
@@ -16,7 +17,10 @@ use crate::pt2pt::protocol::Protocol;
 use crate::pt2pt::request::{Requests, State};
 use crate::pt2pt::standstill::Stall;
 use crate::pt2pt::{Context, Envelope, MatchBits, Message, Request, Status};
-use crate::transport::{CompletionId, EndpointTable, Header, PeerId, ReceiveHandler, Urgency};
+use crate::transport::{
+    CompletionId, EndpointTable, Header, LEAST_ZERO_COPY_BYTES, PeerId, RdmaAccess, ReadEnding,
+    ReceiveHandler, Urgency,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SendMode {
@@ -113,6 +117,14 @@ impl Driver {
     ) -> Request {
         if mode == SendMode::Synchronous || !self.protocol.is_eager(&envelope, data.len()) {
             return self.start_rendezvous(to, envelope, data);
+        }
+        if data.len() >= LEAST_ZERO_COPY_BYTES
+            && let Some(rdma) = self.endpoints.rdma_to(to)
+            && let Some((data, key)) = rdma.register_for_read(to, &data)
+        {
+            let send = self.protocol.send_rts(to, envelope, data, Some(key), true);
+            self.flush_outbox();
+            return send;
         }
         if !self.protocol.flow.has_credit(to) && self.must_throttle(to, &data, mode) {
             let send = self.protocol.send_rts(to, envelope, data, None, true);
@@ -261,9 +273,14 @@ impl Driver {
     pub fn on_stall(&mut self, stall: Stall) {
         self.protocol.on_stall(stall);
         self.flush_outbox();
-        if let Some(shm) = self.endpoints.shm_mut() {
-            shm.call_on_peers();
-        }
+        self.endpoints.call_on_peers(stall.now);
+    }
+
+    /// Starts `access` if RDMA reaches its keys. If its rail dies, it completes as cancelled.
+    pub fn start_rdma(&mut self, peer: PeerId, access: RdmaAccess) -> Option<Request> {
+        let id = CompletionId(self.protocol.requests.next().0);
+        let is_started = self.endpoints.rdma_to(peer)?.start_access(peer, access, id);
+        is_started.then(|| self.protocol.requests.start(State::Sending))
     }
 
     /// Cancels a send or receive that has not been matched. Either way, it will complete.
@@ -361,8 +378,13 @@ impl Driver {
             && let Some(State::Matched(destination, _)) = self.protocol.requests.state(receive)
         {
             let (fin, id) = (Packet::Fin { send }.encode(0), CompletionId(receive.0));
-            if let Some(network) = self.endpoints.network_to(from) {
-                return network.rdma_read(from, rkey, destination, fin, id);
+            if let Some(rdma) = self.endpoints.rdma_to(from) {
+                let ending = ReadEnding {
+                    fin,
+                    completion_id: id,
+                    cts: *reply,
+                };
+                return rdma.read(from, rkey, destination, ending);
             }
             let single_copy = self.endpoints.single_copy_to(from);
             if single_copy.is_some_and(|(it, peer)| it.read(peer, rkey, destination)) {

@@ -266,7 +266,7 @@ impl Engine {
         let driver = self.driver.borrow();
         let (protocol, endpoints) = (driver.protocol(), driver.endpoints());
         let has_transfers = protocol.requests.has_transfers();
-        if self.tasks.have_background_work() {
+        if self.tasks.have_background_work() || endpoints.needs_polling() {
             Some(Need::Ticks)
         } else if !has_transfers && protocol.posted.is_empty() && !self.tasks.are_listening() {
             None

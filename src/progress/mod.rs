@@ -15,6 +15,7 @@ mod model;
 mod os;
 mod other_jobs;
 mod progress_thread;
+mod rdma;
 #[cfg(test)]
 pub mod simulation;
 mod task;
@@ -72,7 +73,7 @@ pub struct Engine {
 
 impl Engine {
     /// The engine of this process. It lives for ever.
-    pub fn for_job(job: &Job, mut endpoints: EndpointTable) -> Rc<Self> {
+    pub fn for_job(job: &Job, endpoints: EndpointTable) -> Rc<Self> {
         let host = job.hosts[job.rank];
         let count_local = |hosts: &[u32]| hosts.iter().filter(|&&other| other == host).count();
         let ranks = count_local(&job.hosts);
@@ -84,11 +85,12 @@ impl Engine {
         let is_oversubscribed = settings::overridden(Setting::Crowded);
         let backoff = Backoff::new(ranks, job.cores, is_oversubscribed);
         let peers = PeerTable::of_job(job, endpoints.shares_memory_with());
-        endpoints.on_failure(failure::end_job);
         let engine = Rc::new(Self::new(endpoints, peers, backoff));
         engine.waiters.hide_polls();
         // SAFETY: this clone is never dropped. Unlike a leaked box, it is no leak to a sanitizer.
-        unsafe { &*Rc::into_raw(engine.clone()) }.allow_progress_thread();
+        let lasting = unsafe { &*Rc::into_raw(engine.clone()) };
+        lasting.allow_progress_thread();
+        lasting.accept_upcalls();
         engine
     }
 

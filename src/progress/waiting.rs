@@ -78,6 +78,8 @@ pub(super) struct Waiters {
     sleeper_wake_up: OnceCell<Option<EventFd>>,
     /// The threads that are in the middle of following or sleeping.
     absent: Cell<u32>,
+    /// The threads that have let go of the lock, and will then look for signs of another.
+    aside: Cell<u32>,
     /// Odd while the transports are armed to signal on `descriptors`. It never repeats.
     arming: Cell<u64>,
     descriptors: RefCell<Vec<RawFd>>,
@@ -107,6 +109,11 @@ impl Waiters {
     #[inline(always)]
     pub fn are_any(&self) -> bool {
         self.absent.get() > 0
+    }
+
+    /// Whether a thread is in a wait, and so will poll before long.
+    pub fn will_poll(&self) -> bool {
+        self.are_any() || self.aside.get() > 0
     }
 
     pub fn has_sleeper(&self) -> bool {
@@ -213,7 +220,9 @@ impl Engine {
     #[inline(never)]
     fn step_aside(&self, wait: &mut Wait, pause: impl FnOnce()) {
         let before = (self.waiters.polls(), self.activity.get());
+        self.waiters.aside.update(|count| count + 1);
         pause();
+        self.waiters.aside.update(|count| count - 1);
         let contention = &self.waiters.contention;
         contention.set(contention.get().saturating_sub(1));
         if before != (self.waiters.polls(), self.activity.get()) {

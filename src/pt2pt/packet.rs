@@ -140,9 +140,8 @@ pub(super) struct RtsPayload {
 }
 
 impl RtsPayload {
-    /// The longest encoding: two `u64`s of up to 10 bytes, two `u32`s of up to 5, the option's
-    /// tag and the flag.
-    pub const MAX_BYTES: usize = 32;
+    /// The longest encoding, in which a `u64` takes 10 bytes and a `u32` takes 5.
+    pub const MAX_BYTES: usize = 83;
 
     pub fn encode(&self) -> Vec<u8> {
         let fields = (self.length, self.send.0, self.rkey, self.is_throttled);
@@ -169,10 +168,7 @@ mod tests {
     const LARGEST: RtsPayload = RtsPayload {
         length: u64::MAX,
         send: Request(u32::MAX),
-        rkey: Some(RemoteKey {
-            address: u64::MAX,
-            rkey: u32::MAX,
-        }),
+        rkey: Some(RemoteKey::LARGEST),
         is_throttled: true,
     };
 

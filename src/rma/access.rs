@@ -1,10 +1,9 @@
 //! Puts, gets and atomic operations. Each is an access that sends some data, fetches some, or both.
 
-use super::am_origin::{AmOrigin, SequenceNumber};
-use super::epoch::{AccessEpoch, LockStatus};
-use super::lock_state::LockType;
+use super::am_origin::{AmAccess, AmOrigin, SequenceNumber};
+use super::epoch::AccessEpoch;
 use super::memory::{TargetAction, TargetData, check_inside};
-use super::protocol::{Command, Header, INLINE_BYTES, Opcode, Tag};
+use super::protocol::{Header, Opcode};
 use super::{Flavor, Route, Window};
 use crate::datatype::{Buffer, PredefinedOp};
 use crate::error::{Error, Result};
@@ -262,17 +261,22 @@ impl Window {
                 .set(self.has_read.get() || !fetched.is_empty());
             return Ok(None);
         }
-        if self.epochs.is_deferred(target) {
-            self.epochs.set_lock_status(target, LockStatus::Requested);
-            am_origin.command(
-                comm,
-                &Command::Lock {
-                    lock_type: LockType::All,
-                },
-            );
+        self.lock_if_deferred(target);
+        let mut by_rdma = None;
+        if let Some(rdma) = &self.targets[target].rdma {
+            let (is_idle, buffers) = (am_origin.is_idle(comm), [&sent, &fetched]);
+            rdma.awaits_lock.update(|awaits| awaits && !is_idle);
+            if matches!(action, TargetAction::Copy) {
+                let start = || rdma.start_copy((offset, data), buffers, is_between_fences);
+                by_rdma = (!rdma.awaits_lock.get()).then(start).flatten();
+            } else if is_idle
+                && let Some(()) = rdma.perform(action, (offset, data), buffers, is_between_fences)
+            {
+                self.has_read.set(true);
+                return Ok(None);
+            }
         }
 
-        let is_inline = sent.len() <= INLINE_BYTES;
         let mut header = Header {
             opcode,
             offset: offset as i64,
@@ -280,7 +284,7 @@ impl Window {
             datatype: Vec::new(),
             sent_bytes: sent.len(),
             fetched_bytes: fetched.len(),
-            inline: if is_inline { sent.to_vec() } else { Vec::new() },
+            inline: Vec::new(),
         };
         if let TargetData::Elements(_, datatype) = data {
             let map = datatype.type_map();
@@ -291,16 +295,15 @@ impl Window {
                 map.encode(&mut header.datatype);
             }
         }
-        am_origin.command(comm, &Command::Access { header });
-
-        let step = action.chunk_bytes();
-        if !is_inline {
-            sent.chunks(step)
-                .for_each(|chunk| am_origin.send(comm, Tag::Data, &chunk));
-        }
-        let chunks = sent.len().max(fetched.len()).div_ceil(step);
-        for (index, chunk) in fetched.chunks(step).enumerate() {
-            am_origin.fetch(comm, chunk, index + 1 == chunks);
+        let access = AmAccess {
+            header,
+            sent,
+            fetched,
+            chunk_bytes: action.chunk_bytes(),
+        };
+        match by_rdma {
+            Some(request) => am_origin.follow_rdma(request, access),
+            None => am_origin.access(comm, access),
         }
         comm.engine.note_fast_path();
         let number = am_origin.latest();

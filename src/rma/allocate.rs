@@ -27,7 +27,7 @@ const NO_KEY: i64 = 0;
 
 /// Makes this rank, with `memory`, the only target that it reaches directly.
 fn private(comm: &Comm, memory: Memory) -> DirectTargets {
-    let locks = LockState::private(comm.size());
+    let locks = LockState::private(comm.size()).polling(&comm.engine);
     vec![(comm.rank(), DirectTarget { memory, locks })]
 }
 
@@ -99,7 +99,8 @@ async fn allocate_among(
             let (data, mut start) = (shared.data(), 0);
             let target = |(index, &rank): (usize, &usize)| {
                 let memory = Memory::Fixed(data.slice(start, sizes[rank]));
-                let locks = LockState::new(shared.clone(), index, comm.size());
+                let locks =
+                    LockState::new(shared.clone(), index, comm.size()).polling(&comm.engine);
                 start += padded(&rank);
                 (rank, DirectTarget { memory, locks })
             };

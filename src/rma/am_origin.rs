@@ -1,12 +1,13 @@
 //! The origin's side of active-message RMA to one target.
 //!
 //! Nothing here waits until asked to. Sends and receives that are under way join one queue, so a
-//! [`SequenceNumber`] stands for all of them up to that point.
+//! [`SequenceNumber`] stands for all of them up to that point. So do RDMA puts and gets, each of
+//! which goes again as a message if its rail dies.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
-use super::protocol::{self, Command, REFUSAL_BYTES, Tag};
+use super::protocol::{self, Command, Header, INLINE_BYTES, REFUSAL_BYTES, Tag};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::objects::comm::Comm;
@@ -20,6 +21,15 @@ enum Purpose {
     Send,
     Fetch,
     Flush { reply: Buffer },
+    Rdma(Box<AmAccess>),
+}
+
+/// An access, ready to be sent.
+pub struct AmAccess {
+    pub header: Header,
+    pub sent: Buffer,
+    pub fetched: Buffer,
+    pub chunk_bytes: usize,
 }
 
 pub struct AmOrigin {
@@ -27,7 +37,11 @@ pub struct AmOrigin {
     /// Whether the window is dynamic, so that only the target can check an access.
     may_refuse: bool,
     under_way: RefCell<VecDeque<(Request, Purpose)>>,
+    /// How many of those are by RDMA.
+    rdma_accesses: Cell<usize>,
     finished: Cell<u64>,
+    /// Every wait lasts at least up to this number, which covers the accesses that had to go again.
+    redone: Cell<u64>,
     /// The tasks of accesses with requests. The oldest transfer wakes the first of them.
     waiters: WaitQueue,
     /// Whether a command has been sent that no expected reply acknowledges.
@@ -43,7 +57,9 @@ impl AmOrigin {
             target,
             may_refuse,
             under_way: RefCell::default(),
+            rdma_accesses: Cell::new(0),
             finished: Cell::new(0),
+            redone: Cell::new(0),
             waiters: WaitQueue::default(),
             needs_flush: Cell::new(false),
             fetch_was_refused: Cell::new(false),
@@ -57,7 +73,35 @@ impl AmOrigin {
         self.send(comm, Tag::Command, &command.encode());
     }
 
-    pub fn send(&self, comm: &Comm, tag: Tag, data: &Buffer) {
+    pub fn access(&self, comm: &Comm, access: AmAccess) {
+        let AmAccess {
+            mut header,
+            sent,
+            fetched,
+            chunk_bytes,
+        } = access;
+        let is_inline = sent.len() <= INLINE_BYTES;
+        if is_inline {
+            header.inline = sent.to_vec();
+        }
+        self.command(comm, &Command::Access { header });
+        if !is_inline {
+            (sent.chunks(chunk_bytes)).for_each(|chunk| self.send(comm, Tag::Data, &chunk));
+        }
+        let chunks = sent.len().max(fetched.len()).div_ceil(chunk_bytes);
+        for (index, chunk) in fetched.chunks(chunk_bytes).enumerate() {
+            self.fetch(comm, chunk, index + 1 == chunks);
+        }
+    }
+
+    /// Queues the `request` that does `access` by RDMA.
+    pub fn follow_rdma(&self, request: Request, access: AmAccess) {
+        self.rdma_accesses.update(|count| count + 1);
+        let purpose = Purpose::Rdma(Box::new(access));
+        self.under_way.borrow_mut().push_back((request, purpose));
+    }
+
+    fn send(&self, comm: &Comm, tag: Tag, data: &Buffer) {
         match protocol::send(comm, self.target, tag, data) {
             Request::DONE => {}
             send => self.under_way.borrow_mut().push_back((send, Purpose::Send)),
@@ -66,7 +110,7 @@ impl AmOrigin {
 
     /// Receives the next chunk that the latest command fetches. The last one also acknowledges
     /// all commands so far.
-    pub fn fetch(&self, comm: &Comm, into: Buffer, is_last: bool) {
+    fn fetch(&self, comm: &Comm, into: Buffer, is_last: bool) {
         self.expect_reply(comm, into, Purpose::Fetch);
         self.needs_flush.set(self.may_refuse || !is_last);
     }
@@ -74,7 +118,7 @@ impl AmOrigin {
     /// Whether the target is known to have carried out every command.
     pub fn is_idle(&self, comm: &Comm) -> bool {
         self.collect_finished(comm);
-        !self.needs_flush.get() && self.under_way.borrow().is_empty()
+        !self.needs_flush.get() && self.under_way.borrow().len() == self.rdma_accesses.get()
     }
 
     /// Once the queue has finished up to this number, the origin may reuse its buffers.
@@ -87,7 +131,7 @@ impl AmOrigin {
         if self.needs_flush.get() {
             let reply = Buffer::scratch(REFUSAL_BYTES);
             self.expect_reply(comm, reply.clone(), Purpose::Flush { reply });
-            self.command(comm, &Command::Flush);
+            self.send(comm, Tag::Command, &Command::Flush.encode());
             self.needs_flush.set(false);
         }
         self.latest()
@@ -112,7 +156,7 @@ impl AmOrigin {
     ) -> impl Future<Output = ()> {
         self.waiters.until(&comm.engine, move |first_waiter| {
             self.collect_finished(comm);
-            if self.finished.get() >= count {
+            if self.finished.get() >= count.max(self.redone.get()) {
                 return Some(());
             }
             let (oldest, _) = self.under_way.borrow()[0];
@@ -139,9 +183,10 @@ impl AmOrigin {
     }
 
     fn collect_finished(&self, comm: &Comm) {
-        let mut under_way = self.under_way.borrow_mut();
-        while let Some((request, purpose)) = under_way.front()
-            && let Some(completion) = comm.engine.collect(*request)
+        let (mut under_way, mut failed) = (self.under_way.borrow_mut(), Vec::new());
+        while let Some(&(request, _)) = under_way.front()
+            && let Some(completion) = comm.engine.collect(request)
+            && let Some((_, purpose)) = under_way.pop_front()
         {
             match (purpose, completion.status.bytes) {
                 (Purpose::Fetch, 0) => self.fetch_was_refused.set(true),
@@ -149,11 +194,21 @@ impl AmOrigin {
                     let reason = String::from_utf8_lossy(&reply.slice(0, bytes).to_vec()).into();
                     self.refusal.set(self.refusal.take().or(Some(reason)));
                 }
+                (Purpose::Rdma(access), _) => {
+                    self.rdma_accesses.update(|count| count - 1);
+                    failed.extend(completion.status.is_cancelled().then_some(*access));
+                }
                 _ => {}
             }
-            under_way.pop_front();
             self.finished.set(self.finished.get() + 1);
             comm.engine.note_activity();
+        }
+        drop(under_way);
+        if !failed.is_empty() {
+            failed
+                .into_iter()
+                .for_each(|access| self.access(comm, access));
+            self.redone.set(self.start_flush(comm).0);
         }
     }
 }

@@ -88,9 +88,12 @@ impl AmTarget {
                     lock_type,
                     is_by_proxy: true,
                 };
-                lock::acquire(comm, comm.rank(), locks, request).await
+                match locks.request(request) {
+                    true => Ok(()),
+                    false => lock::await_grant(comm, comm.rank(), request).await,
+                }
             }
-            Command::Unlock => lock::release(comm, comm.rank(), locks).await,
+            Command::Unlock => lock::hand_on(comm, comm.rank(), locks.release()).await,
             Command::Flush => {
                 let refusal = self.refusals.borrow_mut().remove(&origin);
                 let reason = Buffer::from_vec(refusal.unwrap_or_default().into());

@@ -11,7 +11,7 @@ use super::cross_memory::{CrossTarget, TargetMemory};
 use super::dynamic::{AttachedRegions, Replica};
 use super::epoch::Epochs;
 use super::memory::{DirectTarget, Memory};
-use super::{Flavor, Route, Target, Window, label_for};
+use super::{Flavor, Route, Target, Window, label_for, rdma};
 use crate::coll::{CallKind, Collective};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -87,17 +87,21 @@ impl Window {
             bytes as i64,
             unit.map_or(BAD_ARGUMENT, |&unit| unit as i64),
             source.address() as i64,
+            (0..comm.size())
+                .any(|rank| comm.engine.may_use_rdma_to(comm.world_rank_of(rank)))
+                .into(),
         ];
         let shapes = call.allgather_values(shape).await?;
-        if shapes.iter().any(|&[_, unit, _]| unit == BAD_ARGUMENT) {
+        if shapes.iter().any(|&[_, unit, ..]| unit == BAD_ARGUMENT) {
             agree(&call, comm.rank(), displacement_unit).await??;
         }
         let sizes = Vec::from_iter(shapes.iter().map(|&[bytes, ..]| bytes as usize));
-        let by_messages = |(rank, &[bytes, unit, _]): (usize, &[i64; 3])| Target {
+        let by_messages = |(rank, &[bytes, unit, ..]): (usize, &[i64; 4])| Target {
             bytes: bytes as usize,
             displacement_unit: unit as usize,
             route: Route::ActiveMessage(AmOrigin::new(rank, flavor == Flavor::Dynamic)),
             cross: None,
+            rdma: None,
         };
         let mut targets: Box<[_]> = shapes.iter().enumerate().map(by_messages).collect();
         let direct_targets = match source {
@@ -131,9 +135,15 @@ impl Window {
             }
         };
         let gets_messages = direct_targets.len() < comm.size();
+        let have_rdma = Vec::from_iter(shapes.iter().map(|&[.., has_rdma]| has_rdma != 0));
+        let mut exposed = [None, None];
         for (rank, direct) in direct_targets {
             if rank == comm.rank() && gets_messages {
                 AmTarget::start(&comm, direct.clone());
+            }
+            if rank == comm.rank() && have_rdma.contains(&true) {
+                let own = (flavor, &direct);
+                exposed = rdma::set_up((&call, &comm), own, &have_rdma, &mut targets).await?;
             }
             targets[rank].route = Route::Direct(direct);
         }
@@ -147,6 +157,7 @@ impl Window {
             awaited_origins: RefCell::default(),
             gets_messages,
             has_read: Cell::new(false),
+            _exposed: exposed,
             comm,
         })
     }

@@ -18,13 +18,32 @@ const SHORT_BYTES: usize = 8 << 10;
 /// no synchronisation between them, the rest go as messages, which share one round trip.
 const MOST_SHORT_IN_A_ROW: u32 = 4;
 
+/// Counts the short accesses to a target for which the origin has waited, since it last synchronised.
+#[derive(Default)]
+pub struct ShortRun(Cell<u32>);
+
+impl ShortRun {
+    /// Whether an access of `len` bytes is quicker so than as a message.
+    pub fn admits(&self, len: usize, is_between_fences: bool) -> bool {
+        // A fence waits for the target in any case.
+        let has_room = !is_between_fences && self.0.get() < MOST_SHORT_IN_A_ROW;
+        self.0
+            .update(|count| count + u32::from(has_room && len < SHORT_BYTES));
+        has_room || len >= SHORT_BYTES
+    }
+
+    pub fn end(&self) {
+        self.0.set(0);
+    }
+}
+
 /// A target that this process reaches through the kernel.
 pub struct CrossTarget {
     /// They are in shared memory, and serve even if the kernel lets nothing be copied.
     pub locks: LockState,
     process: Option<Process>,
     memory: TargetMemory,
-    short_in_a_row: Cell<u32>,
+    pub short_run: ShortRun,
 }
 
 pub enum TargetMemory {
@@ -39,13 +58,8 @@ impl CrossTarget {
             locks,
             process,
             memory,
-            short_in_a_row: Cell::new(0),
+            short_run: ShortRun::default(),
         }
-    }
-
-    /// Notes that the program has waited for its accesses so far.
-    pub fn note_completion(&self) {
-        self.short_in_a_row.set(0);
     }
 
     /// The target's process and the address of `data` in it, if the data is one run of its window.
@@ -75,16 +89,9 @@ impl CrossTarget {
         [sent, fetched]: [&Buffer; 2],
         is_between_fences: bool,
     ) -> Result<bool> {
-        let len = match action {
-            TargetAction::CompareAndSwap => fetched.len(),
-            _ => sent.len().max(fetched.len()),
-        };
-        if len < SHORT_BYTES {
-            // A fence waits for the target in any case, and a message is then quicker.
-            if is_between_fences || self.short_in_a_row.get() == MOST_SHORT_IN_A_ROW {
-                return Ok(false);
-            }
-            self.short_in_a_row.set(self.short_in_a_row.get() + 1);
+        let len = action.target_bytes(sent, fetched);
+        if !self.short_run.admits(len, is_between_fences) {
+            return Ok(false);
         }
         let Some((process, address)) = self.locate(offset, data) else {
             return Ok(false);

@@ -3,16 +3,20 @@
 //! An origin on the same host checks its accesses against a [`Replica`]. For that the target keeps a
 //! journal of its changes, and says in its [notice](super::lock_state::Notice) where that is.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::cross_memory::Place;
+use super::directory::Directory;
 use super::lock_state::LockState;
 use super::memory::TargetData;
 use crate::datatype::{Buffer, Datatype};
 use crate::error::Result;
+use crate::progress::Engine;
 use crate::sys::cross_memory::Process;
+use crate::transport::RemoteKey;
 
 /// A datatype with gaps is checked this many packed bytes at a time, so that an absurd count is
 /// refused soon after its first stray byte.
@@ -31,6 +35,8 @@ pub struct AttachedRegions {
     disjoint: RefCell<BTreeMap<isize, isize>>,
     /// The ends of the regions that are empty or that overlap one of `disjoint`, by their start.
     irregular: RefCell<BTreeMap<isize, Vec<isize>>>,
+    /// For origins that have RDMA.
+    directory: OnceCell<Directory>,
 }
 
 impl AttachedRegions {
@@ -41,7 +47,14 @@ impl AttachedRegions {
             journal: RefCell::default(),
             disjoint: RefCell::default(),
             irregular: RefCell::default(),
+            directory: OnceCell::new(),
         }
+    }
+
+    /// Exposes what is attached from now on, and gives the key of the directory.
+    pub(super) fn expose(&self, engine: &Rc<Engine>) -> Option<RemoteKey> {
+        let directory = Directory::new(engine, self.locks.clone())?;
+        Some(self.directory.get_or_init(|| directory).exposed.key)
     }
 
     /// Fails if any of the bytes is attached already, which the standard forbids.
@@ -62,6 +75,11 @@ impl AttachedRegions {
         if bytes > 0 && self.check_unattached(start, bytes).is_ok() {
             self.disjoint.borrow_mut().insert(start, end);
             self.publish([start, end]);
+            if let Some(directory) = self.directory.get()
+                && let Some(region) = TargetData::Bytes(bytes).within(&self.address_space, start)
+            {
+                directory.add(&region);
+            }
         } else {
             self.irregular
                 .borrow_mut()
@@ -83,6 +101,7 @@ impl AttachedRegions {
         let was_attached = self.disjoint.borrow_mut().remove(&start).is_some();
         if was_attached {
             self.publish([start; 2]);
+            self.directory.get().inspect(|it| it.remove(start));
         }
         was_attached
     }

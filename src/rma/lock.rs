@@ -1,6 +1,6 @@
 //! Waiting for a target's lock, and handing it on. A waiter sleeps like any other receiver.
 
-use super::lock_state::{LockRequest, LockState};
+use super::lock_state::LockRequest;
 use super::protocol::{Tag, await_signal, signal};
 use crate::error::Result;
 use crate::objects::comm::Comm;
@@ -14,20 +14,14 @@ fn grant(request: LockRequest, target: usize) -> (usize, Tag) {
     }
 }
 
-pub async fn acquire(
-    comm: &Comm,
-    target: usize,
-    locks: &LockState,
-    request: LockRequest,
-) -> Result<()> {
-    if !locks.request(request) {
-        await_signal(comm, ANY, grant(request, target).1).await?;
-    }
-    Ok(())
+/// Waits until a `request` that has joined the queue of `target` holds its lock.
+pub async fn await_grant(comm: &Comm, target: usize, request: LockRequest) -> Result<()> {
+    await_signal(comm, ANY, grant(request, target).1).await
 }
 
-pub async fn release(comm: &Comm, target: usize, locks: &LockState) -> Result<()> {
-    for request in locks.release() {
+/// Tells those whose requests a release has `granted`.
+pub async fn hand_on(comm: &Comm, target: usize, granted: Vec<LockRequest>) -> Result<()> {
+    for request in granted {
         let (waiter, tag) = grant(request, target);
         signal(comm, waiter, tag).await?;
     }

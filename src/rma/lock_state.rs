@@ -1,37 +1,49 @@
 //! A target's lock state: its passive-target lock, and the mutex that makes accumulates atomic.
 //!
 //! The state is a few atomic words, in shared memory when the window is. Origins on the same host
-//! change it directly, and the target does so for active-message origins, so all contend for one
-//! lock in one order. Nobody spins for the lock: whoever releases it learns who is next, and sends
+//! change it directly, others by [RDMA](super::remote_mutex), and the target does so for
+//! active-message origins. So all contend for one lock in one order.
+//! Nobody spins for the lock: whoever releases it learns who is next, and sends
 //! them a message.
 //!
 //! ```text
-//! | MUTEX | HOLDERS | NOTICE | QUEUE_START | QUEUE_LEN | QUEUE: a ring of waiting requests ... |
-//!         '------------------------ guarded by MUTEX, a spin lock ----------------------------'
+//! | REMOTE | MUTEX | HOLDERS | NOTICE | QUEUE_START | QUEUE_LEN | QUEUE: a ring of waiting requests |
+//!  '- a spin lock -'---------------------------- guarded by that ----------------------------------'
 //! ```
 //!
-//! Invariant: the queue is empty whenever the lock is free.
+//! Invariant: the queue is empty whenever the lock is free, and an empty queue starts at 0.
 
 use std::rc::Rc;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use serde::{Deserialize, Serialize};
+
+use crate::datatype::Buffer;
+use crate::progress::Engine;
 
 /// The mutex is held for microseconds, unless its holder has lost its core.
 const SPINS_BEFORE_YIELD: u32 = 200;
 const WORDS_PER_CACHE_LINE: usize = 16;
 
 // The index of each word.
-const MUTEX: usize = 0;
+/// Two words, neither of them 0 while an origin on another host has the mutex or is about to.
+const REMOTE: usize = 0;
+const MUTEX: usize = 2;
 /// How many ranks share the lock, or [`EXCLUSIVE`].
-const HOLDERS: usize = 1;
+const HOLDERS: usize = 3;
 /// The six words of a [`Notice`].
-const NOTICE: usize = 2;
-const QUEUE_START: usize = 8;
-const QUEUE_LEN: usize = 9;
+const NOTICE: usize = 4;
+const QUEUE_START: usize = 10;
+const QUEUE_LEN: usize = 11;
 /// A ring of waiting requests, with room for one from each rank.
-const QUEUE: usize = 10;
+const QUEUE: usize = 12;
+
+pub const MUTEX_OFFSET: usize = MUTEX * size_of::<u32>();
+/// Where the words start that the mutex guards.
+pub const SHARED_OFFSET: usize = HOLDERS * size_of::<u32>();
+/// This much of a state is enough to work on while nobody waits.
+pub const LINE_BYTES: usize = WORDS_PER_CACHE_LINE * size_of::<u32>();
 
 const EXCLUSIVE: u32 = u32::MAX;
 
@@ -80,6 +92,9 @@ pub struct LockState {
     words: Words,
     start: usize,
     len: usize,
+    /// What to poll while an origin on another host has the mutex. Its requests may be queued behind
+    /// a frame for this rank.
+    engine: Option<Rc<Engine>>,
 }
 
 impl LockState {
@@ -92,7 +107,47 @@ impl LockState {
     pub fn new(words: Words, index: usize, ranks: usize) -> Self {
         let len = Self::words_for(ranks);
         let start = index * len;
-        Self { words, start, len }
+        Self {
+            words,
+            start,
+            len,
+            engine: None,
+        }
+    }
+
+    pub fn polling(self, engine: &Rc<Engine>) -> Self {
+        let engine = Some(engine.clone());
+        Self { engine, ..self }
+    }
+
+    /// A private state with the contents of another's first bytes.
+    pub fn from_copy(bytes: &Buffer) -> Self {
+        let state = Self::private(bytes.len() / size_of::<u32>() - QUEUE);
+        state.as_buffer().copy_from(bytes);
+        state.words()[..HOLDERS]
+            .iter()
+            .for_each(|word| word.store(0, Relaxed));
+        state
+    }
+
+    /// The bytes of the state, for a device to use.
+    pub fn as_buffer(&self) -> Buffer {
+        let words = self.words();
+        let (start, owner) = (
+            words.as_ptr().cast_mut().cast(),
+            Rc::new(self.words.clone()),
+        );
+        // SAFETY: the owner keeps the words, and atomics may be written through a shared reference.
+        unsafe { Buffer::from_owner(start, size_of_val(words), owner) }
+    }
+
+    pub fn has_waiters(&self) -> bool {
+        self.guard().get(QUEUE_LEN) > 0
+    }
+
+    /// Takes the lock for `MPI_Win_lock_all` if that needs no waiting, and says whether it did.
+    pub fn try_share(&self) -> bool {
+        self.guard().try_hold(LockType::All)
     }
 
     /// A state that no other process sees.
@@ -154,22 +209,36 @@ impl LockState {
     }
 
     #[inline]
-    fn guard(&self) -> Guard<'_> {
-        let words = &(*self.words).as_ref()[self.start..][..self.len];
-        while words[MUTEX].swap(1, Acquire) != 0 {
-            wait_until_free(&words[MUTEX]);
-        }
-        Guard(words)
+    fn words(&self) -> &[AtomicU32] {
+        &(*self.words).as_ref()[self.start..][..self.len]
     }
-}
 
-#[cold]
-fn wait_until_free(mutex: &AtomicU32) {
-    let mut spins = 0..SPINS_BEFORE_YIELD;
-    while mutex.load(Relaxed) != 0 {
-        match spins.next() {
-            Some(_) => std::hint::spin_loop(),
-            None => std::thread::yield_now(),
+    #[inline]
+    fn guard(&self) -> Guard<'_> {
+        let words = self.words();
+        loop {
+            if words[MUTEX].swap(1, SeqCst) == 0 {
+                let guard = Guard(words);
+                if words[REMOTE].load(SeqCst) == 0 {
+                    return guard;
+                }
+            }
+            self.wait_until_free(words);
+        }
+    }
+
+    #[cold]
+    fn wait_until_free(&self, words: &[AtomicU32]) {
+        let is_free = |word: usize| words[word].load(Relaxed) == 0;
+        if let Some(engine) = self.engine.as_ref().filter(|_| !is_free(REMOTE)) {
+            engine.spin_until(|| is_free(REMOTE).then_some(()));
+        }
+        let mut spins = 0..SPINS_BEFORE_YIELD;
+        while !is_free(MUTEX) {
+            match spins.next() {
+                Some(_) => std::hint::spin_loop(),
+                None => std::thread::yield_now(),
+            }
         }
     }
 }
@@ -208,8 +277,9 @@ impl Guard<'_> {
 
     fn pop(&self) -> LockRequest {
         let start = self.get(QUEUE_START);
-        self.set(QUEUE_START, self.wrap(start + 1));
-        self.set(QUEUE_LEN, self.get(QUEUE_LEN) - 1);
+        let len = self.get(QUEUE_LEN) - 1;
+        self.set(QUEUE_START, if len > 0 { self.wrap(start + 1) } else { 0 });
+        self.set(QUEUE_LEN, len);
         LockRequest::from_word(self.get(QUEUE + start as usize))
     }
 }

@@ -140,6 +140,14 @@ impl TargetAction {
         }
     }
 
+    /// How much of the target's data an access with these buffers uses.
+    pub(super) fn target_bytes(self, sent: &Buffer, fetched: &Buffer) -> usize {
+        match self {
+            TargetAction::CompareAndSwap => fetched.len(),
+            _ => sent.len().max(fetched.len()),
+        }
+    }
+
     /// Fills `fetched`, which is empty or as long as `target`, and then updates `target` with `sent`.
     #[inline(always)]
     pub(super) fn perform(

@@ -1,9 +1,9 @@
 //! One-sided communication, or remote memory access (RMA).
 //!
-//! An origin reaches a target in one of three ways. If it can address the target's memory, as it
+//! An origin reaches a target in one of four ways. If it can address the target's memory, as it
 //! can its own and that of an allocated window on its host, it accesses it *directly*. Other memory
-//! on its host it has the kernel copy, in `cross_memory`. Otherwise it uses *active messages*:
-//! `am_origin` sends commands, and `am_target` carries them out as they arrive. All ways end in the
+//! on its host it has the kernel copy, in `cross_memory`, and that of other hosts the adapter, in
+//! `rdma`. Otherwise it uses *active messages*: `am_origin` sends commands, and `am_target` carries them out as they arrive. All ways end in the
 //! same functions of `memory` and `lock_state`.
 //!
 //! `create` makes windows, `access` moves data, `sync` opens and closes epochs, and `epoch` says
@@ -16,6 +16,7 @@ mod am_origin;
 mod am_target;
 mod create;
 mod cross_memory;
+mod directory;
 mod dynamic;
 mod epoch;
 mod inspect;
@@ -23,6 +24,8 @@ mod lock;
 mod lock_state;
 mod memory;
 mod protocol;
+mod rdma;
+mod remote_mutex;
 mod sync;
 #[cfg(test)]
 mod tests;
@@ -41,12 +44,15 @@ use crate::error::Result;
 use crate::objects::comm::Comm;
 use crate::objects::errhandler::ErrorScope;
 use crate::objects::info::Info;
+use crate::transport::Exposed;
 use am_origin::AmOrigin;
 use cross_memory::CrossTarget;
 use dynamic::AttachedRegions;
 use epoch::Epochs;
 use lock_state::LockState;
 use memory::{DirectTarget, Memory};
+use rdma::RdmaTarget;
+use remote_mutex::RemoteMutex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
@@ -72,6 +78,8 @@ pub struct Window {
     /// Whether the program has read the window since it last synchronised, and so may be polling
     /// it.
     has_read: Cell<bool>,
+    /// This rank's lock state and memory, as far as other hosts reach them by RDMA.
+    _exposed: [Option<Exposed>; 2],
 }
 
 struct Target {
@@ -80,6 +88,8 @@ struct Target {
     route: Route,
     /// A shorter way than active messages, to a target on this host.
     cross: Option<Box<CrossTarget>>,
+    /// A shorter way than active messages, to a target on another host.
+    rdma: Option<Box<RdmaTarget>>,
 }
 
 impl Target {
@@ -92,7 +102,20 @@ impl Target {
     }
 
     fn note_completion(&self) {
-        self.cross.iter().for_each(|cross| cross.note_completion());
+        self.cross.iter().for_each(|it| it.short_run.end());
+        self.rdma.iter().for_each(|it| it.short_run.end());
+    }
+
+    /// Runs `update` on its lock state, unless only the target can change that.
+    fn with_locks<R>(&self, update: impl FnOnce(&LockState) -> R) -> Option<R> {
+        match self.locks() {
+            Some(locks) => Some(update(locks)),
+            None => self.remote_mutex()?.with_locks(update),
+        }
+    }
+
+    fn remote_mutex(&self) -> Option<&RemoteMutex> {
+        self.rdma.as_ref()?.mutex()
     }
 }
 

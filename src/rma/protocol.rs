@@ -24,6 +24,8 @@ pub enum Tag {
     Reply,
     Posted,
     Completed,
+    /// It only makes the connection.
+    Greeting,
     /// To an origin: it now holds the lock of this target.
     LockOf(usize),
     /// To a target: its lock is now held for this origin.
@@ -38,6 +40,7 @@ impl From<Tag> for u32 {
             Tag::Reply => 2,
             Tag::Posted => 3,
             Tag::Completed => 4,
+            Tag::Greeting => 5,
             Tag::LockOf(target) => 6 + 2 * target as u32,
             Tag::LockFor(origin) => 7 + 2 * origin as u32,
         }

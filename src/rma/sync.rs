@@ -8,7 +8,7 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::am_origin::AmOrigin;
 use super::epoch::{AccessEpoch, LockStatus};
-use super::lock_state::{LockRequest, LockType};
+use super::lock_state::{LockRequest, LockState, LockType};
 use super::protocol::{Command, Tag, await_signal, signal};
 use super::{Route, Window, lock};
 use crate::coll::{CallKind, Collective};
@@ -120,11 +120,7 @@ impl Window {
             return self.epochs.lock(target, LockStatus::NoCheck);
         }
         self.epochs.lock(target, LockStatus::Requested)?;
-        if let Some(locks) = self.targets[target].locks() {
-            return lock::acquire(&self.comm, target, locks, self.lock_request(lock_type)).await;
-        }
-        self.command(target, &Command::Lock { lock_type });
-        self.flush_each([target].into_iter()).await
+        self.acquire(target, lock_type).await
     }
 
     /// Lets a shared lock of a target that is locked already succeed, and says whether it is. The
@@ -149,8 +145,8 @@ impl Window {
         self.epochs.lock_all(LockStatus::Deferred)?;
         // These are accessed with no message that a lock could go ahead of, so none is deferred.
         for (rank, target) in self.targets.iter().enumerate() {
-            if let Some(locks) = target.locks() {
-                lock::acquire(&self.comm, rank, locks, self.lock_request(LockType::All)).await?;
+            if target.locks().is_some() {
+                self.acquire(rank, LockType::All).await?;
                 self.epochs.set_lock_status(rank, LockStatus::Requested);
             }
         }
@@ -210,24 +206,49 @@ impl Window {
         fence(SeqCst);
     }
 
-    fn lock_request(&self, lock_type: LockType) -> LockRequest {
-        LockRequest {
+    async fn acquire(&self, target: usize, lock_type: LockType) -> Result<()> {
+        let request = LockRequest {
             origin: self.comm.rank(),
             lock_type,
             is_by_proxy: false,
+        };
+        match self.targets[target].with_locks(|locks| locks.request(request)) {
+            Some(true) => Ok(()),
+            Some(false) => lock::await_grant(&self.comm, target, request).await,
+            None => {
+                self.command(target, &Command::Lock { lock_type });
+                self.flush_each([target].into_iter()).await
+            }
         }
     }
 
-    async fn release(&self, target: usize) -> Result<()> {
-        let Some(locks) = self.targets[target].locks() else {
-            self.command(target, &Command::Unlock);
-            return Ok(());
-        };
-        // The lock covers the accesses that went as messages, too.
-        if let Some(am_origin) = self.am_origin(target) {
+    /// Requests the lock that `MPI_Win_lock_all` has put off, ahead of the first access to `target`.
+    pub(super) fn lock_if_deferred(&self, target: usize) {
+        if self.epochs.is_deferred(target) {
+            self.epochs.set_lock_status(target, LockStatus::Requested);
+            if self.targets[target].with_locks(LockState::try_share) != Some(true) {
+                let (lock_type, rdma) = (LockType::All, &self.targets[target].rdma);
+                rdma.iter().for_each(|rdma| rdma.awaits_lock.set(true));
+                self.command(target, &Command::Lock { lock_type });
+            }
+        }
+    }
+
+    async fn release(&self, rank: usize) -> Result<()> {
+        let target = &self.targets[rank];
+        // The lock covers the accesses that went any other way than its release will.
+        if let Some(am_origin) = self.am_origin(rank)
+            && (target.cross.is_some() || target.rdma.is_some())
+        {
             am_origin.settle(&self.comm).await;
         }
-        lock::release(&self.comm, target, locks).await
+        match target.with_locks(LockState::release) {
+            Some(granted) => lock::hand_on(&self.comm, rank, granted).await,
+            None => {
+                self.command(rank, &Command::Unlock);
+                Ok(())
+            }
+        }
     }
 
     fn command(&self, target: usize, command: &Command) {

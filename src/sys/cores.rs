@@ -144,6 +144,16 @@ pub fn move_to_share(rank: usize, ranks: usize, cores: usize) {
     }
 }
 
+/// The distance from the calling thread's NUMA node to each node, by the firmware's table.
+pub fn numa_distances() -> Vec<u32> {
+    let (mut node, none) = (0u32, std::ptr::null_mut::<u32>());
+    // SAFETY: the call writes one number.
+    unsafe { libc::syscall(libc::SYS_getcpu, none, &raw mut node, none) };
+    let table = std::fs::read_to_string(format!("/sys/devices/system/node/node{node}/distance"));
+    let table = table.unwrap_or_default();
+    table.split_whitespace().flat_map(str::parse).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -20,6 +20,7 @@ pub mod stdio;
 pub mod stopwatch;
 pub mod tasks;
 pub mod threads;
+pub mod unmapping;
 mod valgrind;
 
 pub use process::{ProcessId, flush_c_streams};

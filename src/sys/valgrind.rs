@@ -24,3 +24,9 @@ pub unsafe fn request(code: usize, [first, second, third]: [usize; 3]) -> usize 
     }
     answer
 }
+
+pub fn is_running() -> bool {
+    const RUNNING_ON_VALGRIND: usize = 0x1001;
+    // SAFETY: the request writes no memory.
+    unsafe { request(RUNNING_ON_VALGRIND, [0; 3]) != 0 }
+}

@@ -2,14 +2,15 @@
 
 use std::io;
 use std::os::fd::RawFd;
+use std::time::Instant;
 
 use super::choice::Allowed;
 use super::jobs::OtherJobs;
 use super::loopback::Loopback;
 use super::shm::{Shm, SingleCopy};
 use super::{
-    CompletionId, Failure, Header, Network, Outgoing, PeerId, ProcessName, ReceiveHandler,
-    RemoteKey, Sleep, Transport, Urgency,
+    CompletionId, Failure, Header, Network, Outgoing, PeerId, ProcessName, Rdma, ReceiveHandler,
+    RemoteKey, Sleep, Transport, Upcalls, Urgency,
 };
 use crate::datatype::Buffer;
 use crate::pmi::JobId;
@@ -82,10 +83,9 @@ impl EndpointTable {
         (self.allowed.shm).then(|| rustix::process::geteuid().as_raw())
     }
 
-    /// Does [`Network::on_failure`].
-    pub fn on_failure(&mut self, policy: fn(Failure) -> !) {
+    pub fn set_upcalls(&mut self, upcalls: Upcalls) {
         if let Some(network) = &mut self.network {
-            network.on_failure(policy);
+            network.set_upcalls(upcalls);
         }
     }
 
@@ -160,10 +160,14 @@ impl EndpointTable {
         }
     }
 
-    /// The network, if that is the route to `peer`.
-    pub fn network_to(&mut self, peer: PeerId) -> Option<&mut Box<dyn Network>> {
+    pub fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        self.network.as_mut()?.rdma()
+    }
+
+    /// [`EndpointTable::rdma`], if the network is the route to `peer`.
+    pub fn rdma_to(&mut self, peer: PeerId) -> Option<&mut dyn Rdma> {
         let is_route = matches!(self.routes[peer.index()], Route::Network);
-        self.network.as_mut().filter(|_| is_route)
+        self.rdma().filter(|_| is_route)
     }
 
     /// The single-copy path and the peer's local rank, if shared memory is the route to `peer`.
@@ -180,11 +184,11 @@ impl EndpointTable {
         single_copy.process_of(peer)
     }
 
-    /// Does [`Network::register_for_read`] on any route.
+    /// Does [`Rdma::register_for_read`] on any route.
     pub fn register_for_read(&mut self, to: PeerId, data: &Buffer) -> Option<(Buffer, RemoteKey)> {
         match self.single_copy_to(to) {
             Some((single_copy, peer)) => single_copy.offer(peer, data),
-            None => self.network_to(to)?.register_for_read(to, data),
+            None => self.rdma_to(to)?.register_for_read(to, data),
         }
     }
 
@@ -308,6 +312,22 @@ impl EndpointTable {
         }
     }
 
+    /// Does [`Network::needs_polling`].
+    #[inline(always)]
+    pub fn needs_polling(&self) -> bool {
+        self.has_network && self.network.as_ref().is_some_and(|it| it.needs_polling())
+    }
+
+    /// Tells the peers that are outside MPI that this rank has been waiting a while.
+    pub fn call_on_peers(&mut self, now: Instant) {
+        if let Some(shm) = &mut self.shm {
+            shm.call_on_peers();
+        }
+        if let Some(network) = &mut self.network {
+            network.call_on_peers(now);
+        }
+    }
+
     /// Whether no frame is queued.
     pub fn is_flushed(&self) -> bool {
         self.loopback.is_flushed()
@@ -325,7 +345,7 @@ impl EndpointTable {
             other_jobs.close(handler);
         }
         if let Some(network) = &mut self.network {
-            network.close();
+            network.close(handler);
         }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use crate::datatype::Buffer;
 
 /// A process that this one can reach, as an index into its [peer table](super::peers). Those of its
@@ -36,13 +34,6 @@ pub struct Header {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CompletionId(pub u32);
 
-/// What a peer needs for an RDMA read of a registered buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RemoteKey {
-    pub address: u64,
-    pub rkey: u32,
-}
-
 /// A queued frame. Its payload stays valid until its completion id is handed back.
 pub struct Outgoing {
     pub header: Header,
@@ -69,4 +60,7 @@ pub trait ReceiveHandler {
 
     /// A queued frame no longer needs its payload, and will arrive with no further MPI call.
     fn sent(&mut self, completion_id: CompletionId);
+
+    /// An RDMA access has ended with its rail, and any part of it may have taken effect.
+    fn failed(&mut self, _completion_id: CompletionId) {}
 }

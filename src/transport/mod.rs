@@ -9,6 +9,7 @@ mod frame;
 pub mod jobs;
 mod loopback;
 mod peers;
+mod rdma;
 pub mod shm;
 #[cfg(test)]
 pub mod simulated;
@@ -17,12 +18,17 @@ mod tcp;
 mod verbs;
 
 use std::os::fd::RawFd;
+use std::time::Instant;
 
 pub use choice::connect;
 pub use endpoints::EndpointTable;
 pub use failure::Failure;
-pub use frame::{CompletionId, Header, Outgoing, PeerId, ReceiveHandler, RemoteKey};
+pub use frame::{CompletionId, Header, Outgoing, PeerId, ReceiveHandler};
 pub use peers::{Host, PeerTable, ProcessName, Roster};
+pub use rdma::{
+    Exposed, Exposure, LEAST_ZERO_COPY_BYTES, MAX_DEVICES, Rdma, RdmaAccess, RdmaOp, RdmaStep,
+    ReadEnding, RemoteKey, Repair,
+};
 
 use crate::datatype::Buffer;
 
@@ -50,6 +56,13 @@ pub enum Sleep {
     Briefly,
 }
 
+/// What a network's own thread calls, since the program's next poll may be hours away.
+pub struct Upcalls {
+    pub on_failure: fn(Failure) -> !,
+    /// Has the engine poll, unless a call of the program is about to.
+    pub poll: Box<dyn Fn() + Send + Sync>,
+}
+
 /// The transport to the ranks of this job that shared memory does not reach.
 pub trait Network {
     /// Sends a frame after all earlier ones to `to`, without blocking.
@@ -65,24 +78,9 @@ pub trait Network {
         urgency: Urgency,
     ) -> bool;
 
-    /// Registers `data` for an RDMA read by `to`, if this network can. The registration lasts as long
-    /// as the returned buffer, which is the same memory, or any slice of it.
-    fn register_for_read(&mut self, _to: PeerId, _data: &Buffer) -> Option<(Buffer, RemoteKey)> {
+    /// `None` if this rank has no active RDMA port.
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
         None
-    }
-
-    /// Starts an RDMA read of a buffer that `from` has registered, and returns whether it could.
-    /// Once `destination` is full, the empty frame `fin` is sent, and `poll` hands back
-    /// `completion_id`.
-    fn rdma_read(
-        &mut self,
-        _from: PeerId,
-        _rkey: RemoteKey,
-        _destination: &Buffer,
-        _fin: Header,
-        _completion_id: CompletionId,
-    ) -> bool {
-        false
     }
 
     /// What carries the frames to and from `peer`, once that is known.
@@ -94,9 +92,7 @@ pub trait Network {
     /// failure that this or an earlier call has met.
     fn poll(&mut self, handler: &mut dyn ReceiveHandler) -> Result<bool, Box<Failure>>;
 
-    /// Has a thread of the network's own give `policy` the failures that it finds, since the next
-    /// poll may be hours away.
-    fn on_failure(&mut self, _policy: fn(Failure) -> !) {}
+    fn set_upcalls(&mut self, _upcalls: Upcalls) {}
 
     /// A descriptor that becomes readable when `poll` has work. The engine calls this, polls once
     /// more, and then sleeps on it.
@@ -107,9 +103,17 @@ pub trait Network {
         true
     }
 
+    /// Whether a frame that has been taken will leave only at a later poll.
+    fn needs_polling(&self) -> bool {
+        false
+    }
+
+    /// Asks the peers that have long held up a send to poll. Call it now and then during a wait.
+    fn call_on_peers(&mut self, _now: Instant) {}
+
     /// Whether no frame is queued.
     fn is_flushed(&self) -> bool;
 
     /// Closes every connection without losing a frame. All ranks have entered `MPI_Finalize`.
-    fn close(&mut self);
+    fn close(&mut self, handler: &mut dyn ReceiveHandler);
 }

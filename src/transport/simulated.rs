@@ -130,5 +130,5 @@ impl Network for Simulated {
             .all(|channels| !channels.contains_key(&self.me))
     }
 
-    fn close(&mut self) {}
+    fn close(&mut self, _: &mut dyn ReceiveHandler) {}
 }

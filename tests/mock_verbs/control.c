@@ -12,6 +12,7 @@
 enum { STOP_SECONDS = 9 };
 
 static const char *directory, *stop_at;
+static char *cuts;
 static uint64_t *counters;
 
 void misuse(const char *format, ...)
@@ -29,6 +30,7 @@ void open_controls(void)
 {
     directory = getenv("MOCK_VERBS_DIR");
     stop_at = getenv("MOCK_VERBS_STOP");
+    cuts = getenv("MOCK_VERBS_CUT");
     REQUIRE(directory, "MOCK_VERBS_DIR is not set");
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/counters", directory);
@@ -48,6 +50,17 @@ bool has_fault(const char *name)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", directory, name);
     return access(path, F_OK) == 0;
+}
+
+/* Counts a response. */
+bool is_cut_due(void)
+{
+    static long responses;
+    char *rest;
+    if (!cuts || ++responses != strtol(cuts, &rest, 10))
+        return false;
+    cuts = *rest ? rest + 1 : NULL;
+    return true;
 }
 
 /* Returns whether the process was stopped. */

@@ -7,11 +7,9 @@ pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 const struct provider *provider;
 struct qp *all_qps;
 
-static struct ibv_device the_device = {.name = "mock0"};
+static struct ibv_device devices[DEVICES] = {{.name = "mock0"}, {.name = "mock1"}};
 static struct mr *all_mrs;
-static uint64_t pinned_bytes;
-/* The context's objects, which must all be gone when it closes. */
-static int live_objects;
+static uint64_t pinned_bytes, registrations;
 
 static void *allocate(size_t bytes)
 {
@@ -20,15 +18,16 @@ static void *allocate(size_t bytes)
     return memory;
 }
 
-static void *create(size_t bytes)
+static void *create(struct ibv_context *context, size_t bytes)
 {
-    __atomic_fetch_add(&live_objects, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&((struct context *)context)->objects, 1, __ATOMIC_RELAXED);
     return allocate(bytes);
 }
 
+/* Every object starts with its context. */
 static int destroy(void *object)
 {
-    __atomic_fetch_sub(&live_objects, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_sub(&(*(struct context **)object)->objects, 1, __ATOMIC_RELAXED);
     free(object);
     return 0;
 }
@@ -66,11 +65,17 @@ int ibv_fork_init(void)
     return find_provider(getenv("MOCK_VERBS_PROVIDER"))->fork_init_fails ? EINVAL : 0;
 }
 
+enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+    bool is_needed = find_provider(getenv("MOCK_VERBS_PROVIDER"))->needs_fork_init;
+    return is_needed ? IBV_FORK_DISABLED : IBV_FORK_UNNEEDED;
+}
+
 struct ibv_device **ibv_get_device_list(int *length)
 {
-    struct ibv_device **list = allocate(2 * sizeof *list);
-    list[0] = &the_device;
-    *length = 1;
+    struct ibv_device **list = allocate((DEVICES + 1) * sizeof *list);
+    for (*length = 0; *length < DEVICES; ++*length)
+        list[*length] = &devices[*length];
     return list;
 }
 
@@ -80,20 +85,26 @@ const char *ibv_get_device_name(struct ibv_device *device) { return device->name
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-    REQUIRE(!provider, "the device is opened twice");
-    provider = find_provider(getenv("MOCK_VERBS_PROVIDER"));
-    struct ibv_context *context = allocate(sizeof *context);
-    context->device = device;
-    context->ops = queue_ops;
-    context->cmd_fd = open_descriptor(0);
-    open_controls();
-    start_adapter();
-    return context;
+    static bool is_open[DEVICES];
+    struct context *context = allocate(sizeof *context);
+    context->index = device - devices;
+    REQUIRE(!is_open[context->index], "the device is opened twice");
+    is_open[context->index] = true;
+    context->base.device = device;
+    context->base.ops = queue_ops;
+    context->base.cmd_fd = open_descriptor(0);
+    if (!provider) {
+        provider = find_provider(getenv("MOCK_VERBS_PROVIDER"));
+        open_controls();
+        start_adapter();
+    }
+    return &context->base;
 }
 
 int ibv_close_device(struct ibv_context *context)
 {
-    REQUIRE(live_objects == 0, "the device is closed with %d objects left", live_objects);
+    int objects = ((struct context *)context)->objects;
+    REQUIRE(objects == 0, "the device is closed with %d objects left", objects);
     close(context->cmd_fd);
     free(context);
     return 0;
@@ -111,6 +122,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
         .max_srq = provider->max_srq_wr > 0 ? 1024 : 0,
         .max_qp_rd_atom = provider->max_qp_rd_atom,
         .max_qp_init_rd_atom = provider->max_qp_init_rd_atom,
+        .atomic_cap = provider->lacks_atomics ? IBV_ATOMIC_NONE : IBV_ATOMIC_HCA,
         .max_sge = 1,
         .max_srq_sge = 1,
         .phys_port_cnt = 1,
@@ -150,19 +162,21 @@ const char *ibv_wc_status_str(enum ibv_wc_status status)
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
-    struct ibv_pd *pd = create(sizeof *pd);
+    struct ibv_pd *pd = create(context, sizeof *pd);
     pd->context = context;
     return pd;
 }
 
 int ibv_dealloc_pd(struct ibv_pd *pd)
 {
-    REQUIRE(!all_mrs && !all_qps, "a protection domain is freed while in use");
+    REQUIRE(((struct context *)pd->context)->objects == 1, "a protection domain is freed while in use");
     return destroy(pd);
 }
 
 /* In place of the kernel's VmPin, for tests/programs/rdma.c. */
 long mock_verbs_pinned_kib(void) { return __atomic_load_n(&pinned_bytes, __ATOMIC_RELAXED) >> 10; }
+
+long mock_verbs_registrations(void) { return __atomic_load_n(&registrations, __ATOMIC_RELAXED); }
 
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int access)
 {
@@ -173,7 +187,7 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int a
     struct mr *mr = NULL;
     pthread_mutex_lock(&mutex);
     if (!provider->max_pinned || pinned_bytes + length <= provider->max_pinned) {
-        mr = create(sizeof *mr);
+        mr = create(pd->context, sizeof *mr);
         /* The keys differ, so that one cannot stand in for the other. */
         mr->base = (struct ibv_mr){pd->context, pd, address, length, 0, last_key + 1, last_key + 2};
         last_key += 2;
@@ -181,6 +195,7 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int a
         mr->next = all_mrs;
         all_mrs = mr;
         pinned_bytes += length;
+        registrations++;
     }
     pthread_mutex_unlock(&mutex);
     return mr ? &mr->base : refuse(ENOMEM);
@@ -190,7 +205,9 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
                                 unsigned access)
 {
     REQUIRE(iova == (uintptr_t)address, "a region is not addressed as it is mapped");
-    REQUIRE(access & IBV_ACCESS_RELAXED_ORDERING, "relaxed ordering was not asked for");
+    REQUIRE(!(access & IBV_ACCESS_RELAXED_ORDERING) != !(access & IBV_ACCESS_REMOTE_WRITE),
+            "relaxed ordering suits all memory but that which peers write");
+    REQUIRE(!(access & IBV_ACCESS_REMOTE_ATOMIC && provider->lacks_atomics), "there are no atomics");
     return ibv_reg_mr(pd, address, length, access);
 }
 
@@ -208,11 +225,13 @@ int ibv_dereg_mr(struct ibv_mr *base)
 }
 
 /* NULL unless the key's region covers the bytes and allows the access. */
-struct mr *find_mr(uint32_t key, uint64_t address, uint32_t length, int access)
+struct mr *find_mr(struct ibv_context *context, uint32_t key, uint64_t address, uint32_t length,
+                   int access)
 {
     for (struct mr *mr = all_mrs; mr; mr = mr->next) {
         uint64_t start = (uintptr_t)mr->base.addr;
-        if (key == (access & IBV_ACCESS_REMOTE_READ ? mr->base.rkey : mr->base.lkey) &&
+        if (key == (access & ~IBV_ACCESS_LOCAL_WRITE ? mr->base.rkey : mr->base.lkey) &&
+            mr->base.context == context &&
             start <= address && address + length <= start + mr->base.length &&
             (mr->access & access) == access)
             return mr;
@@ -222,7 +241,7 @@ struct mr *find_mr(uint32_t key, uint64_t address, uint32_t length, int access)
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-    struct ibv_comp_channel *channel = create(sizeof *channel);
+    struct ibv_comp_channel *channel = create(context, sizeof *channel);
     channel->context = context;
     channel->fd = open_descriptor(EFD_SEMAPHORE);
     return channel;
@@ -235,17 +254,15 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
     return destroy(channel);
 }
 
-/* The mock has one completion queue, so a channel need not say whose event it holds. */
-static struct cq *the_cq;
-
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, void *tag,
                              struct ibv_comp_channel *channel, int vector)
 {
-    REQUIRE(entries > 0 && vector == 0 && channel && !the_cq, "a bad completion queue");
+    struct context *owner = (struct context *)context;
+    REQUIRE(entries > 0 && vector == 0 && channel && !owner->cq, "a bad completion queue");
     uint32_t told = entries, size = grant(&told, provider->max_cqe);
     if (size == 0)
         return refuse(EINVAL);
-    struct cq *cq = the_cq = create(sizeof *cq);
+    struct cq *cq = owner->cq = create(context, sizeof *cq);
     cq->base = (struct ibv_cq){context, channel, tag, .cqe = told};
     cq->size = size;
     cq->ring = allocate(size * sizeof *cq->ring);
@@ -265,12 +282,13 @@ int ibv_destroy_cq(struct ibv_cq *base)
 
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **tag)
 {
+    struct cq *only = ((struct context *)channel->context)->cq;
     eventfd_t one;
     if (eventfd_read(channel->fd, &one) != 0)
         return -1;
-    __atomic_fetch_add(&the_cq->unacknowledged_events, 1, __ATOMIC_RELAXED);
-    *cq = &the_cq->base;
-    *tag = the_cq->base.cq_context;
+    __atomic_fetch_add(&only->unacknowledged_events, 1, __ATOMIC_RELAXED);
+    *cq = &only->base;
+    *tag = only->base.cq_context;
     return 0;
 }
 
@@ -288,7 +306,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init
     uint32_t size = grant(&init->attr.max_wr, provider->max_srq_wr);
     if (size == 0 || init->attr.max_sge != 1)
         return refuse(EINVAL);
-    struct srq *srq = create(sizeof *srq);
+    struct srq *srq = create(pd->context, sizeof *srq);
     srq->base.context = pd->context;
     srq->size = size;
     srq->ring = allocate(size * sizeof *srq->ring);
@@ -317,7 +335,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
     if (provider->sizing == ROUNDS_UP)
         grant(&cap->max_inline_data, provider->max_inline);
 
-    struct qp *qp = create(sizeof *qp);
+    struct qp *qp = create(pd->context, sizeof *qp);
     qp->base = (struct ibv_qp){pd->context, .pd = pd, .send_cq = init->send_cq, .srq = init->srq};
     qp->max_inline = cap->max_inline_data;
     qp->size = size;
@@ -354,6 +372,11 @@ int ibv_modify_qp(struct ibv_qp *base, struct ibv_qp_attr *to, int mask)
     struct qp *qp = (struct qp *)base;
     struct ibv_qp_attr *own = &qp->attributes;
     pthread_mutex_lock(&mutex);
+    if (to->qp_state == IBV_QPS_ERR && mask == IBV_QP_STATE) {
+        fail_qp(qp, IBV_WC_WR_FLUSH_ERR);
+        pthread_mutex_unlock(&mutex);
+        return 0;
+    }
     REQUIRE(to->qp_state == base->state + 1 && to->qp_state <= IBV_QPS_RTS &&
                 mask == (IBV_QP_STATE | masks[to->qp_state]),
             "a bad transition from state %d to %d", base->state, to->qp_state);

@@ -22,10 +22,13 @@ static const struct provider providers[] = {
     {"hiding", HIDES, QUEUES(10, 20, 100), READS(3, 3), PORT(4096, 1u << 30), .max_inline = 256},
     {"virtual-function", ROUNDS_UP, ORDINARY, .is_virtual_function = true},
     {"no-read", EXACT, LARGE_QUEUES, READS(0, 0), PORT(4096, 1u << 30), .max_inline = 32},
-    {"fork-unsafe", EXACT, ORDINARY, .fork_init_fails = true},
+    {"no-atomics", EXACT, ORDINARY, .lacks_atomics = true},
+    {"old-kernel", EXACT, ORDINARY, .needs_fork_init = true},
+    {"fork-unsafe", EXACT, ORDINARY, .needs_fork_init = true, .fork_init_fails = true},
     {"no-srq", EXACT, QUEUES(4096, 0, 65535), READS(16, 16), PORT(4096, 1u << 30)},
-    /* Room for the queues, but not for a long message too. */
-    {"little-pinning", EXACT, ORDINARY, .max_pinned = (2 << 20) + (256 << 10)},
+    /* Room for smaller queues, and then for a part of a long message or for none. */
+    {"some-pinning", EXACT, ORDINARY, .max_pinned = (4 << 20) + (128 << 10)},
+    {"little-pinning", EXACT, ORDINARY, .max_pinned = (3 << 20) + (8 << 10)},
     {"no-pinning", EXACT, ORDINARY, .max_pinned = 64 << 10},
 };
 

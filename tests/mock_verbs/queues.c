@@ -6,6 +6,21 @@
 /* After a stop in ibv_poll_cq, nothing completes for this many polls, as if the path were slow. */
 enum { POLLS_AFTER_STOP = 3 };
 
+static long sends;
+static bool is_holding;
+
+/* The sends with data that this process has posted, for tests/programs/rdma.c. */
+long mock_verbs_sends(void) { return __atomic_load_n(&sends, __ATOMIC_RELAXED); }
+
+/* Hides all completions, or shows them again. It keeps the library from emptying its SRQ. */
+long mock_verbs_toggle_completions(void)
+{
+    pthread_mutex_lock(&mutex);
+    is_holding = !is_holding;
+    pthread_mutex_unlock(&mutex);
+    return 0;
+}
+
 static uint64_t checksum(const struct wqe *wqe)
 {
     uint64_t sum = 0;
@@ -35,12 +50,12 @@ static void add_completion(struct qp *qp, struct cqe cqe)
 void complete_send(struct qp *qp, enum ibv_wc_status status)
 {
     struct wqe *wqe = &qp->ring[qp->completed++ % qp->size];
-    REQUIRE(wqe->is_read || checksum(wqe) == wqe->checksum, "a send's buffer changed in flight");
+    REQUIRE(fetches(wqe->opcode) || checksum(wqe) == wqe->checksum, "a send's buffer changed in flight");
     release(wqe);
     /* After an error the other fields are undefined, so they hold what would mislead. */
     struct ibv_wc wc = {wqe->id, status, .opcode = IBV_WC_RECV, .byte_len = UINT32_MAX};
     if (status == IBV_WC_SUCCESS)
-        wc.opcode = wqe->is_read ? IBV_WC_RDMA_READ : IBV_WC_SEND;
+        wc.opcode = fetches(wqe->opcode) ? IBV_WC_RDMA_READ : IBV_WC_SEND;
     if (wqe->is_signaled || status != IBV_WC_SUCCESS)
         add_completion(qp, (struct cqe){wc, qp, qp->completed});
 }
@@ -64,6 +79,8 @@ void fail_qp(struct qp *qp, enum ibv_wc_status status)
     for (; qp->completed < qp->tail; status = IBV_WC_WR_FLUSH_ERR)
         complete_send(qp, status);
     qp->transmitted = qp->tail;
+    qp->is_rnr = false;
+    wake_adapter();
 }
 
 static void take_data(struct qp *qp, struct wqe *wqe, const struct ibv_send_wr *wr)
@@ -74,13 +91,14 @@ static void take_data(struct qp *qp, struct wqe *wqe, const struct ibv_send_wr *
     wqe->length = sge->length;
     wqe->data = (char *)(uintptr_t)sge->addr;
     if (wr->send_flags & IBV_SEND_INLINE) {
-        REQUIRE(!wqe->is_read && sge->length <= qp->max_inline,
+        REQUIRE(!fetches(wqe->opcode) && sge->length <= qp->max_inline,
                 "%u bytes are inline, and the queue pair takes %u", sge->length, qp->max_inline);
         wqe->data = memcpy(wqe->inline_data, wqe->data, sge->length);
-        count(INLINE_SENDS, 1);
+        count(INLINE_SENDS, wqe->opcode == IBV_WR_SEND_WITH_IMM);
         return;
     }
-    wqe->mr = find_mr(sge->lkey, sge->addr, sge->length, wqe->is_read ? IBV_ACCESS_LOCAL_WRITE : 0);
+    int access = fetches(wqe->opcode) ? IBV_ACCESS_LOCAL_WRITE : 0;
+    wqe->mr = find_mr(qp->base.context, sge->lkey, sge->addr, sge->length, access);
     REQUIRE(wqe->mr, "a work request's memory is not registered for it");
     wqe->mr->users++;
 }
@@ -100,14 +118,22 @@ static int post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_sen
             .remote_address = wr->wr.rdma.remote_addr,
             .immediate = wr->imm_data,
             .rkey = wr->wr.rdma.rkey,
-            .is_read = wr->opcode == IBV_WR_RDMA_READ,
+            .opcode = wr->opcode,
+            .is_fenced = wr->send_flags & IBV_SEND_FENCE,
             .is_signaled = wr->send_flags & IBV_SEND_SIGNALED,
         };
-        REQUIRE(wqe->is_read || wr->opcode == IBV_WR_SEND_WITH_IMM, "the mock has no such opcode");
-        REQUIRE(!wqe->is_read || qp->attributes.max_rd_atomic > 0, "the queue pair cannot read");
+        if (wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+            REQUIRE(wr->sg_list->length == 8 && wqe->remote_address % 8 == 0, "a bad atomic");
+            wqe->rkey = wr->wr.atomic.rkey;
+            wqe->compare = wr->wr.atomic.compare_add;
+            wqe->swap = wr->wr.atomic.swap;
+        }
+        REQUIRE(!fetches(wr->opcode) || qp->attributes.max_rd_atomic > 0,
+                "the queue pair cannot read");
+        sends += wr->opcode == IBV_WR_SEND_WITH_IMM && wr->num_sge > 0;
         if (wr->num_sge != 0)
             take_data(qp, wqe, wr);
-        wqe->checksum = wqe->is_read ? 0 : checksum(wqe);
+        wqe->checksum = fetches(wr->opcode) ? 0 : checksum(wqe);
     }
     if (base->state == IBV_QPS_ERR)
         fail_qp(qp, IBV_WC_WR_FLUSH_ERR);
@@ -130,7 +156,8 @@ static int post_srq_recv(struct ibv_srq *base, struct ibv_recv_wr *wr, struct ib
         const struct ibv_sge *sge = wr->sg_list;
         REQUIRE(srq->tail - srq->head < srq->size, "the SRQ of %lu overflows", srq->size);
         REQUIRE(wr->num_sge == 1 &&
-                    find_mr(sge->lkey, sge->addr, sge->length, IBV_ACCESS_LOCAL_WRITE),
+                    find_mr(base->context, sge->lkey, sge->addr, sge->length,
+                            IBV_ACCESS_LOCAL_WRITE),
                 "a receive's memory is not registered for writing");
         struct wqe *wqe = &srq->ring[srq->tail++ % srq->size];
         wqe->id = wr->wr_id;
@@ -154,6 +181,7 @@ static int poll_cq(struct ibv_cq *base, int room, struct ibv_wc *out)
         empty_polls--;
         room = 0;
     }
+    room = is_holding ? 0 : room;
     for (; found < room && cq->head < cq->tail; found++) {
         struct cqe *cqe = &cq->ring[cq->head++ % cq->size];
         out[found] = cqe->wc;

@@ -8,14 +8,18 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 
-enum { FIRST_QP_NUMBER = 17, MAX_QPS = 256, PACKET_BYTES = 32 << 10 };
+enum { FIRST_QP_NUMBER = 17, MAX_QPS = 256, PACKET_BYTES = 32 << 10, TIME_OUT_MS = 200 };
 
 /* A request carries its sender's settings, for the responder to compare with its own. */
 struct packet {
     uint32_t source, psn, mtu, max_rd_atomic;
-    uint32_t is_read, length, immediate, rkey;
-    uint64_t address;
+    enum ibv_wr_opcode opcode;
+    uint32_t length, immediate, rkey;
+    /* More of this write follows. */
+    bool is_partial;
+    uint64_t address, compare, swap;
     /* Of a response. */
     enum ibv_wc_status status;
     char data[PACKET_BYTES];
@@ -79,41 +83,60 @@ static bool send_packet(int socket, uint32_t data_bytes)
     return send(socket, &packet, HEADER_BYTES + data_bytes, MSG_NOSIGNAL) > 0;
 }
 
+/* Whether a fenced request still has to wait for a read or an atomic. */
+static bool is_fenced_off(const struct qp *qp, const struct wqe *wqe)
+{
+    for (uint64_t i = qp->completed; wqe->is_fenced && i < qp->transmitted; i++)
+        if (fetches(qp->ring[i % qp->size].opcode))
+            return true;
+    return false;
+}
+
 void transmit(struct qp *qp)
 {
     qp->requester_is_full = false;
-    if (qp->transmitted == qp->tail || has_fault("path-silent"))
+    if (qp->transmitted == qp->tail || qp->is_cut || has_fault("path-silent"))
         return;
     if (has_fault("path-cut"))
         return fail_qp(qp, IBV_WC_RETRY_EXC_ERR);
-    for (; qp->transmitted < qp->tail; qp->transmitted++) {
+    while (qp->transmitted < qp->tail) {
         struct wqe *wqe = &qp->ring[qp->transmitted % qp->size];
-        uint32_t data_bytes = wqe->is_read ? 0 : wqe->length;
-        REQUIRE(data_bytes <= PACKET_BYTES, "the mock cannot send %u bytes", data_bytes);
+        if (is_fenced_off(qp, wqe))
+            return;
+        uint32_t left = fetches(wqe->opcode) ? 0 : wqe->length - qp->bytes_written;
+        uint32_t data_bytes = left < PACKET_BYTES ? left : PACKET_BYTES;
+        packet.is_partial = left > data_bytes;
+        REQUIRE(!packet.is_partial || wqe->opcode == IBV_WR_RDMA_WRITE,
+                "the mock cannot send %u bytes", left);
         packet.source = qp->base.qp_num;
         packet.psn = (qp->attributes.sq_psn + qp->transmitted) & PSN_MASK;
         packet.mtu = qp->attributes.path_mtu;
         packet.max_rd_atomic = qp->attributes.max_rd_atomic;
-        packet.is_read = wqe->is_read;
-        packet.length = wqe->length;
+        packet.opcode = wqe->opcode;
+        packet.length = fetches(wqe->opcode) ? wqe->length : data_bytes;
         packet.immediate = wqe->immediate;
         packet.rkey = wqe->rkey;
-        packet.address = wqe->remote_address;
+        packet.address = wqe->remote_address + qp->bytes_written;
+        packet.compare = wqe->compare;
+        packet.swap = wqe->swap;
         if (data_bytes > 0)
-            memcpy(packet.data, wqe->data, data_bytes);
+            memcpy(packet.data, wqe->data + qp->bytes_written, data_bytes);
         if (!send_packet(qp->requester, data_bytes)) {
             qp->requester_is_full = errno == EAGAIN;
             if (!qp->requester_is_full)
                 fail_qp(qp, IBV_WC_RETRY_EXC_ERR);
             return;
         }
+        qp->bytes_written = packet.is_partial ? qp->bytes_written + data_bytes : 0;
+        qp->transmitted += !packet.is_partial;
+        count(SENDS_OF_MOCK1, wqe->opcode == IBV_WR_SEND_WITH_IMM && is_on_mock1(qp));
     }
 }
 
-/* A send gets one empty response, and a read as many as its data needs. */
+/* A send or a write gets one empty response, and a read as many as its data needs. */
 static void take_responses(struct qp *qp)
 {
-    while (qp->completed < qp->transmitted) {
+    while (qp->completed + qp->unheard < qp->transmitted) {
         ssize_t received = recv(qp->requester, &packet, sizeof packet, 0);
         if (received < 0 && errno == EAGAIN)
             return;
@@ -122,17 +145,26 @@ static void take_responses(struct qp *qp)
             continue;
         if (received <= 0 || packet.status != IBV_WC_SUCCESS)
             return fail_qp(qp, received <= 0 ? IBV_WC_RETRY_EXC_ERR : packet.status);
-        struct wqe *wqe = &qp->ring[qp->completed % qp->size];
-        if (wqe->is_read) {
-            memcpy(wqe->data + qp->bytes_read, packet.data, packet.length);
+        qp->is_cut |= is_cut_due();
+        struct wqe *wqe = &qp->ring[(qp->completed + qp->unheard) % qp->size];
+        if (fetches(wqe->opcode)) {
+            if (!qp->is_cut)
+                memcpy(wqe->data + qp->bytes_read, packet.data, packet.length);
             count(READ_BYTES, packet.length);
+            count(READ_BY_MOCK1, is_on_mock1(qp) ? packet.length : 0);
             qp->bytes_read += packet.length;
             if (qp->bytes_read < wqe->length)
                 continue;
             qp->bytes_read = 0;
         }
-        complete_send(qp, IBV_WC_SUCCESS);
+        if (qp->is_cut)
+            qp->unheard++;
+        else
+            complete_send(qp, IBV_WC_SUCCESS);
     }
+    /* As after a real time-out, none of its packets is still on its way. */
+    if (qp->is_cut)
+        fail_qp(qp, IBV_WC_RETRY_EXC_ERR);
 }
 
 static void hang_up(struct qp *qp)
@@ -142,17 +174,26 @@ static void hang_up(struct qp *qp)
     qp->response.is_pending = false;
 }
 
+static void *remote_memory(struct qp *qp, uint32_t rkey, uint64_t address, uint32_t length, int access)
+{
+    REQUIRE(qp->attributes.qp_access_flags & access, "the queue pair forbids the peer's access");
+    REQUIRE(find_mr(qp->base.context, rkey, address, length, access),
+            "the peer accesses memory that is not registered for it");
+    return (void *)(uintptr_t)address;
+}
+
 /* Sends the next packet of the pending response, and returns whether it could. */
 static bool respond(struct qp *qp)
 {
     packet.status = qp->response.status;
     packet.length = qp->response.length < PACKET_BYTES ? qp->response.length : PACKET_BYTES;
-    if (packet.length > 0) {
-        REQUIRE(find_mr(qp->response.rkey, qp->response.address, packet.length,
-                        IBV_ACCESS_REMOTE_READ),
-                "the peer reads memory that is not registered for it");
-        memcpy(packet.data, (void *)(uintptr_t)qp->response.address, packet.length);
-    }
+    if (qp->response.is_atomic)
+        memcpy(packet.data, &qp->response.found, packet.length);
+    else if (packet.length > 0)
+        memcpy(packet.data,
+               remote_memory(qp, qp->response.rkey, qp->response.address, packet.length,
+                             IBV_ACCESS_REMOTE_READ),
+               packet.length);
     if (!send_packet(qp->responder, packet.length)) {
         if (errno != EAGAIN)
             hang_up(qp);
@@ -172,9 +213,20 @@ static void check_request(struct qp *qp)
     REQUIRE(packet.mtu == own->path_mtu, "the two ends have different MTUs");
     REQUIRE(packet.max_rd_atomic <= own->max_dest_rd_atomic, "the peer may read too much at once");
     REQUIRE(packet.length <= provider->max_msg_sz, "the peer exceeds our max_msg_sz");
-    REQUIRE(!packet.is_read || own->qp_access_flags & IBV_ACCESS_REMOTE_READ,
-            "the peer reads through a queue pair that forbids it");
-    own->rq_psn = (own->rq_psn + 1) & PSN_MASK;
+    own->rq_psn = (own->rq_psn + !packet.is_partial) & PSN_MASK;
+}
+
+/* As on most adapters, it is not atomic with the processor's instructions. */
+static void compare_and_swap(struct qp *qp)
+{
+    volatile uint64_t *word = remote_memory(qp, packet.rkey, packet.address, sizeof *word,
+                                            IBV_ACCESS_REMOTE_ATOMIC);
+    qp->response.found = *word;
+    if (qp->response.found == packet.compare)
+        *word = packet.swap;
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    qp->response.length = sizeof *word;
+    count(ATOMICS, 1);
 }
 
 /* Carries out the next request, and returns whether there was one that could be. */
@@ -189,7 +241,7 @@ static bool take_request(struct qp *qp)
     }
     /* Leaving a send in the socket has the effect of RNR NAKs with endless retries. */
     bool was_rnr = qp->is_rnr;
-    qp->is_rnr = !packet.is_read && srq->head == srq->tail;
+    qp->is_rnr = packet.opcode == IBV_WR_SEND_WITH_IMM && srq->head == srq->tail;
     if (qp->is_rnr) {
         count(RNR_NAKS, !was_rnr);
         return false;
@@ -199,16 +251,24 @@ static bool take_request(struct qp *qp)
         return false;
     }
     check_request(qp);
-    qp->response.is_pending = true;
+    qp->response.is_pending = !packet.is_partial;
+    qp->response.is_atomic = packet.opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
     qp->response.status = IBV_WC_SUCCESS;
     qp->response.length = 0;
-    if (!packet.is_read) {
+    if (packet.opcode == IBV_WR_SEND_WITH_IMM) {
         count(SENDS, 1);
         count(SENT_BYTES, packet.length);
         complete_receive(qp, packet.data, packet.length, packet.immediate);
+    } else if (packet.opcode == IBV_WR_RDMA_WRITE) {
+        count(WRITTEN_BYTES, packet.length);
+        memcpy(remote_memory(qp, packet.rkey, packet.address, packet.length, IBV_ACCESS_REMOTE_WRITE),
+               packet.data, packet.length);
+    } else if (qp->response.is_atomic) {
+        compare_and_swap(qp);
     } else if (has_fault("read-denied")) {
         qp->response.status = IBV_WC_REM_ACCESS_ERR;
     } else {
+        REQUIRE(packet.opcode == IBV_WR_RDMA_READ, "the mock has no such opcode");
         qp->response.address = packet.address;
         qp->response.length = packet.length;
         qp->response.rkey = packet.rkey;
@@ -228,6 +288,8 @@ static void serve(struct qp *qp, struct pollfd waits[2])
         continue;
     take_responses(qp);
     transmit(qp);
+    if (qp->base.state == IBV_QPS_ERR)
+        return;
 
     if (qp->responder < 0)
         waits[0] = (struct pollfd){qp->listener, POLLIN, 0};
@@ -239,6 +301,22 @@ static void serve(struct qp *qp, struct pollfd waits[2])
         waits[1].fd = -1;
 }
 
+/* A failed queue pair answers nothing, which its peer learns after a while. Returns whether that is
+ * still to come. */
+static bool time_out(struct qp *qp)
+{
+    if (qp->base.state != IBV_QPS_ERR || qp->responder < 0)
+        return false;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    long ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (!qp->time_out_ms)
+        qp->time_out_ms = ms + TIME_OUT_MS;
+    if (ms >= qp->time_out_ms)
+        hang_up(qp);
+    return true;
+}
+
 static void *run_adapter(void *unused)
 {
     static struct pollfd waits[1 + 2 * MAX_QPS];
@@ -246,14 +324,15 @@ static void *run_adapter(void *unused)
         eventfd_t rings;
         eventfd_read(doorbell, &rings);
         waits[0] = (struct pollfd){doorbell, POLLIN, 0};
-        int length = 1;
+        int length = 1, limit = -1;
         pthread_mutex_lock(&mutex);
         for (struct qp *qp = all_qps; qp; qp = qp->next, length += 2) {
             REQUIRE(length < 2 * MAX_QPS, "the mock has no room for more queue pairs");
             serve(qp, &waits[length]);
+            limit = time_out(qp) ? TIME_OUT_MS : limit;
         }
         pthread_mutex_unlock(&mutex);
-        poll(waits, length, -1);
+        poll(waits, length, limit);
     }
     return unused;
 }

@@ -1,53 +1,8 @@
 /* Scenarios that are particular to RDMA, for Soft-RoCE and for tests/mock_verbs. Each argument
  * names one. */
 #define _GNU_SOURCE
-#include "../../c_tests/p2p.h"
-
-#include <dlfcn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum { MIB = 1 << 20 };
-
-static int last(void) { return size - 1; }
-
-/* From the first rank to the last. Whole words keep the check quick under emulation. */
-static void transfer(unsigned long *data, size_t bytes, unsigned long seed)
-{
-    size_t words = bytes / sizeof *data;
-    if (rank == 0) {
-        for (size_t i = 0; i < words; i++)
-            data[i] = seed + i * 2654435761u;
-        MPI_Send(data, bytes, MPI_BYTE, last(), 0, WORLD);
-    } else if (rank == last()) {
-        MPI_Recv(data, bytes, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
-        size_t good = 0;
-        while (good < words && data[good] == seed + good * 2654435761u)
-            good++;
-        CHECK_EQ(good, words);
-    }
-}
-
-typedef long (*mock_query)(void);
-
-/* NULL unless the mock library has been loaded. */
-static mock_query find_in_mock(const char *name) { return (mock_query)dlsym(RTLD_DEFAULT, name); }
-
-static long pinned_kib(void)
-{
-    mock_query ask_mock = find_in_mock("mock_verbs_pinned_kib");
-    if (ask_mock)
-        return ask_mock();
-    char line[256];
-    long kib = -1;
-    FILE *status = fopen("/proc/self/status", "r");
-    while (fgets(line, sizeof line, status))
-        sscanf(line, "VmPin: %ld", &kib);
-    fclose(status);
-    CHECK(kib >= 0);
-    return kib;
-}
+#include "rdma_memory.h"
+#include "rdma_windows.h"
 
 static void sizes_up_to(size_t longest)
 {
@@ -58,72 +13,28 @@ static void sizes_up_to(size_t longest)
     free(data);
 }
 
-/* The same addresses hold new pages in every round, and none stays pinned after its transfer. */
-static void remap(void)
+/* Everyone sends far more than its credits allow to a rank that takes nothing at first: for a second,
+ * or until its SRQ is full. Meeting them all pins no memory there. */
+static void flood(int until_full)
 {
-    unsigned long *data = NULL;
-    long before = pinned_kib();
-    for (int round = 0; round < 4; round++) {
-        int flags = MAP_PRIVATE | MAP_ANONYMOUS | (data ? MAP_FIXED : 0);
-        data = mmap(data, MIB, PROT_READ | PROT_WRITE, flags, -1, 0);
-        CHECK(data != MAP_FAILED);
-        transfer(data, MIB, round);
-        CHECK_EQ(pinned_kib(), before);
-    }
-}
-
-/* A send whose buffer is registered unpins it when it is cancelled. */
-static void cancel(void)
-{
-    if (rank == 0) {
-        unsigned char *data = filled(LARGE, 0);
-        long before = pinned_kib();
-        MPI_Request request;
-        MPI_Status status;
-        MPI_Isend(data, LARGE, MPI_BYTE, last(), 1, WORLD, &request);
-        CHECK(pinned_kib() > before);
-        MPI_Cancel(&request);
-        MPI_Wait(&request, &status);
-        CHECK(was_cancelled(&status));
-        CHECK_EQ(pinned_kib(), before);
-        free(data);
-    }
-}
-
-/* Both ends fork while their buffers are under way, and the children overwrite their copies. */
-static void fork_in_flight(void)
-{
-    unsigned char *out = filled(LARGE, rank), *in = test_alloc(LARGE);
-    MPI_Request requests[2];
-    MPI_Isend(out, LARGE, MPI_BYTE, next(), 0, WORLD, &requests[0]);
-    MPI_Probe(previous(), 0, WORLD, MPI_STATUS_IGNORE);
-    MPI_Irecv(in, LARGE, MPI_BYTE, previous(), 0, WORLD, &requests[1]);
-    pid_t child = fork();
-    if (child == 0) {
-        memset(out, 0, LARGE);
-        memset(in, 0, LARGE);
-        exit(0);
-    }
-    int status;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
-    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
-    CHECK(holds(in, LARGE, previous()));
-    free(out);
-    free(in);
-}
-
-/* Everyone sends far more than its credits allow to a rank that starts late: on the mock, only
- * once its SRQ is full. */
-static void flood(void)
-{
-    enum { MESSAGES = 3000, LONGEST = 2500 };
+    enum { LONGEST = 2500 };
     static int data[LONGEST];
-    mock_query srq_is_full = find_in_mock("mock_verbs_srq_is_full");
-    if (rank == 0 && !srq_is_full)
-        sleep_ms(1000);
-    while (rank == 0 && srq_is_full && !srq_is_full())
-        sleep_ms(1);
-    for (int i = 0; i < MESSAGES; i++) {
+    long pinned = pinned_kib();
+    for (int to = 1; to < size && rank == 0; to++)
+        MPI_Ssend(NULL, 0, MPI_BYTE, to, 1, WORLD);
+    if (rank == 0) {
+        CHECK(!is_on_mock() || pinned_kib() <= pinned);
+        ask_mock("mock_verbs_toggle_completions");
+        CHECK(!is_on_mock() || symlink("begun", "flood") == 0);
+        for (int ms = 0; until_full ? !ask_mock("mock_verbs_srq_is_full") : ms < 1000; ms++)
+            sleep_ms(1);
+        ask_mock("mock_verbs_toggle_completions");
+    } else {
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
+        while (is_on_mock() && readlink("flood", (char *)data, 1) < 0)
+            sleep_ms(1);
+    }
+    for (int i = 0; i < 9000 / (size - 1); i++) {
         int count = i % 50 == 0 ? LONGEST : 1 + i % 100;
         if (rank > 0) {
             data[0] = data[count - 1] = i * size + rank;
@@ -135,6 +46,8 @@ static void flood(void)
             CHECK_EQ(data[count - 1], data[0]);
         }
     }
+    if (rank == 0)
+        unlink("flood");
 }
 
 /* Every length around the limits on inline data, each sent while earlier ones are in flight. */
@@ -194,18 +107,122 @@ static void alltoall(void)
     free(in);
 }
 
-/* Runs a command that breaks the network, and goes on talking, or just waits. */
-static void sabotage(int keep_talking)
+__attribute__((noipa)) void measured(int sends)
+{
+    for (long i = 0; i < sends; i++)
+        MPI_Send(&i, 1, MPI_LONG, 1, 0, WORLD);
+}
+
+/* A thousand sends that never wait, for callgrind. */
+static void short_sends(void)
+{
+    enum { BATCH = 20, WARM_UPS = 5 };
+    for (int batch = -WARM_UPS; batch < 1000 / BATCH; batch++) {
+        for (long i = 0, value; i < BATCH && (rank == 1 || batch < 0); i++) {
+            if (rank == 0)
+                MPI_Send(&i, 1, MPI_LONG, 1, 0, WORLD);
+            else
+                MPI_Recv(&value, 1, MPI_LONG, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        }
+        if (rank == 0 && batch >= 0)
+            measured(BATCH);
+        MPI_Barrier(WORLD);
+    }
+}
+
+/* Each rank meets the next only after it has met the one before. */
+static void chain(void)
+{
+    if (rank > 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, rank - 1, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank < last())
+        MPI_Send(NULL, 0, MPI_BYTE, rank + 1, 0, WORLD);
+}
+
+static void run_sabotage(void)
 {
     if (rank == 0) {
         CHECK_EQ(system(getenv("SABOTAGE")), 0);
         printf("sabotaged\n");
     }
+}
+
+/* Breaks the network while messages of all kinds are on their way, and goes on. */
+static void survive(void)
+{
+    unsigned char *out = filled(MIB, rank), *in = test_alloc(MIB);
+    MPI_Request requests[2];
+    MPI_Isend(out, MIB, MPI_BYTE, next(), 2, WORLD, &requests[0]);
+    short_messages();
+    run_sabotage();
+    MPI_Irecv(in, MIB, MPI_BYTE, previous(), 2, WORLD, &requests[1]);
+    short_messages();
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    CHECK(holds(in, MIB, previous()));
+    alltoall();
+    free(out);
+    free(in);
+}
+
+/* A send fails after it has completed. Its sender never calls MPI again, and the receiver ends the job. */
+static void break_and_abandon(void)
+{
+    run_sabotage();
+    if (rank == 0)
+        send_payload(100, 1, last(), 0);
+    if (rank == last()) {
+        recv_payload(100, 1, 0, 0);
+        MPI_Abort(WORLD, 42);
+    }
+    for (;;)
+        pause();
+}
+
+/* Runs a command that breaks the network, and goes on talking, or just waits. */
+static void sabotage(int keep_talking)
+{
+    run_sabotage();
     while (keep_talking)
         alltoall();
     for (;;)
         pause();
 }
+
+static void up_to_64_mib(void) { sizes_up_to(64 * MIB); }
+static void up_to_4_mib(void) { sizes_up_to(4 * MIB); }
+static void flood_for_a_second(void) { flood(0); }
+static void flood_until_full(void) { flood(1); }
+static void break_busy(void) { sabotage(1); }
+static void break_idle(void) { sabotage(0); }
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} scenarios[] = {
+    {"64MiB", up_to_64_mib},
+    {"4MiB", up_to_4_mib},
+    {"short", short_messages},
+    {"short-sends", short_sends},
+    {"medium", medium},
+    {"resend", resend},
+    {"remap", remap},
+    {"grow", grow},
+    {"truncate", truncate_file},
+    {"many-buffers", many_buffers},
+    {"cancel", cancel},
+    {"fork", fork_in_flight},
+    {"fork-between", fork_between_sends},
+    {"flood", flood_for_a_second},
+    {"overflow", flood_until_full},
+    {"abandon", abandon},
+    {"sleep", wait_asleep},
+    {"stopped", stopped_target},
+    {"count", count_together},
+    {"survive", survive},
+    {"break-abandon", break_and_abandon},
+    {"break-busy", break_busy},
+    {"break-idle", break_idle},
+};
 
 int main(int argc, char **argv)
 {
@@ -213,32 +230,16 @@ int main(int argc, char **argv)
     /* This comes before the first message, which opens the device. */
     if (getenv("CLOSE_STDIO"))
         CHECK(close(STDIN_FILENO) == 0 && close(STDOUT_FILENO) == 0);
-    alltoall();
+    chain();
+    if (size <= 8)
+        alltoall();
+    MPI_Barrier(WORLD);
     for (char **name = argv + 1; *name; name++) {
-        if (strcmp(*name, "64MiB") == 0)
-            sizes_up_to(64 * MIB);
-        else if (strcmp(*name, "4MiB") == 0)
-            sizes_up_to(4 * MIB);
-        else if (strcmp(*name, "short") == 0)
-            short_messages();
-        else if (strcmp(*name, "remap") == 0)
-            remap();
-        else if (strcmp(*name, "cancel") == 0)
-            cancel();
-        else if (strcmp(*name, "fork") == 0)
-            fork_in_flight();
-        else if (strcmp(*name, "flood") == 0)
-            flood();
-        else if (strcmp(*name, "abandon") == 0)
-            abandon();
-        else if (strcmp(*name, "sleep") == 0)
-            wait_asleep();
-        else if (strcmp(*name, "break-busy") == 0)
-            sabotage(1);
-        else if (strcmp(*name, "break-idle") == 0)
-            sabotage(0);
-        else
-            CHECK(!"the scenario exists");
+        size_t i = 0, count = sizeof scenarios / sizeof *scenarios;
+        while (i < count && strcmp(scenarios[i].name, *name) != 0)
+            i++;
+        CHECK(i < count);
+        scenarios[i].run();
         MPI_Barrier(WORLD);
     }
     return test_end();

@@ -12,7 +12,7 @@ const FALLBACK: &str = "mpirun: using TCP instead of RDMA: ";
 
 /// The program whose arguments name the scenarios to run.
 fn scenarios() -> PathBuf {
-    Mpi::shimpi().compile_with("tests/programs/rdma.c", &["-ldl"])
+    Mpi::shimpi().compile_with("tests/programs/rdma.c", &["-ldl", "-pthread"])
 }
 
 fn verbs_header() -> Result<(), Missing> {

@@ -75,6 +75,11 @@ impl SysfsPort {
         self.read("../../node_type").ends_with("RNIC")
     }
 
+    /// The NUMA node of its device, if the machine says.
+    pub fn numa_node(&self) -> Option<usize> {
+        self.read("../../device/numa_node").parse().ok()
+    }
+
     /// 0 until a subnet manager has assigned one.
     pub fn lid(&self) -> u32 {
         u32::from_str_radix(self.read("lid").trim_start_matches("0x"), 16).unwrap_or(0)

@@ -94,6 +94,10 @@ pub enum Report {
     Fallback {
         text: String,
     },
+    /// A rail has died, and the job goes on. Only the job's first is printed.
+    Failover {
+        text: String,
+    },
     /// For `--explain`: how this rank reaches `peer`, and why not in other ways.
     Route {
         peer: usize,

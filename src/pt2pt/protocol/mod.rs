@@ -489,6 +489,11 @@ impl ReceiveHandler for Protocol {
             _ => self.requests.complete(request, Completion::EMPTY),
         }
     }
+
+    fn failed(&mut self, completion_id: CompletionId) {
+        let cancelled = Completion::success(Status::CANCELLED);
+        self.requests.complete(Request(completion_id.0), cancelled);
+    }
 }
 
 /// Copies as much of a message as `buffer` holds.

@@ -107,7 +107,7 @@ impl SingleCopy {
     }
 
     /// Offers `data` to `peer`, by the contract of
-    /// [`Network::register_for_read`](crate::transport::Network::register_for_read).
+    /// [`Rdma::register_for_read`](crate::transport::Rdma::register_for_read).
     pub fn offer(&mut self, peer: usize, data: &Buffer) -> Option<(Buffer, RemoteKey)> {
         let start = data.as_contiguous().filter(|_| data.len() >= LEAST_BYTES)?;
         let known = self.readers.iter().find(|&&(reader, _)| reader == peer);
@@ -119,8 +119,10 @@ impl SingleCopy {
         // SAFETY: it is the memory of `data`, which the owner keeps.
         let offered =
             unsafe { Buffer::from_owner(start, data.len(), Rc::new((data.clone(), token))) };
-        let address = start.expose_provenance() as u64;
-        Some((offered, RemoteKey { address, rkey: 0 }))
+        Some((
+            offered,
+            RemoteKey::new(start.expose_provenance(), data.len()),
+        ))
     }
 
     /// Fills `destination` from a buffer that `peer` has offered. Returns whether it could.

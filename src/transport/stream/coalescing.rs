@@ -1,9 +1,9 @@
 //! Send coalescing: which short frames to hold back, so that they share a write with later ones.
 //!
 //! A write costs some microseconds whatever its length. A *run* is a series of nonblocking sends to
-//! one peer with no pause or poll between. Its first frames are written at once, since the program
-//! may compute next while its peer waits for them. Only those deep in a run are held, until the next
-//! poll, be that the program's or the progress thread's. A blocking send is never held.
+//! one peer with no poll between. Its first frames are written at once, since the program may compute
+//! next while its peer waits for them. Only those deep in a run are held, until the next poll, be that
+//! the program's or the progress thread's. There a pause also ends the run. A blocking send is never held.
 
 use std::time::{Duration, Instant};
 
@@ -18,7 +18,7 @@ const WRITTEN_AT_ONCE: u32 = 8;
 pub struct Coalescer {
     /// The count of polls at the last send.
     polls: u64,
-    /// When the last send ended, if a run may follow it.
+    /// When the last send ended, if the next may be held.
     ended: Option<Instant>,
     /// The frames of this run so far.
     length: u32,
@@ -26,6 +26,7 @@ pub struct Coalescer {
 
 impl Coalescer {
     /// Counts a send, and says whether to hold its frame.
+    #[inline]
     pub fn should_hold(
         &mut self,
         urgency: Urgency,
@@ -35,14 +36,15 @@ impl Coalescer {
         let has_polled = std::mem::replace(&mut self.polls, polls) != polls;
         self.length = match urgency {
             Urgency::Now => 0,
-            _ if has_polled || self.ended.is_none_or(|ended| now() - ended >= GAP) => 1,
+            _ if has_polled || self.ended.is_some_and(|ended| now() - ended >= GAP) => 1,
             Urgency::MayCoalesce => self.length.saturating_add(1),
         };
         self.length > WRITTEN_AT_ONCE
     }
 
+    #[inline]
     pub fn note_end_of_send(&mut self, now: impl FnOnce() -> Instant) {
-        self.ended = (self.length > 0).then(now);
+        self.ended = (self.length >= WRITTEN_AT_ONCE).then(now);
     }
 }
 

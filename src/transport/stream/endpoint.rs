@@ -1,18 +1,20 @@
 //! The endpoint for one peer: its connection and unwritten bytes, shared by the program's thread
 //! and the service thread.
 //!
-//! Bytes in the backlog are ours, so either thread may write them out. That is why a completed
-//! send arrives while its sender sleeps. The program's own buffers are touched only by its thread.
+//! Bytes in the backlog are ours, so either thread may write them to a socket. That is why a
+//! completed send arrives while its sender sleeps. The program's own buffers are touched only by its thread.
 
 use std::io::{self, IoSlice};
+use std::net::TcpStream;
 use std::sync::OnceLock;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::connection::Connection;
 use super::wire::{self, HEADER_LEN};
 use crate::datatype::Buffer;
 use crate::transport::Header;
+use crate::transport::tcp::socket;
+use crate::transport::verbs::{LinkId, Links};
 
 /// A frame up to this long is copied, so that its send completes even before there is a connection.
 pub const COPY_LIMIT: usize = HEADER_LEN + (8 << 10);
@@ -23,7 +25,7 @@ const PACK_PIECE: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Endpoint {
-    pub connection: OnceLock<Connection>,
+    pub socket: OnceLock<TcpStream>,
     backlog: Mutex<Backlog>,
 }
 
@@ -32,11 +34,29 @@ struct Backlog {
     bytes: Vec<u8>,
     /// The service thread knows of these bytes.
     reported: bool,
+    /// They go to the socket, and not to an RDMA link or nowhere yet.
+    is_for_socket: bool,
+}
+
+enum Sink<'a> {
+    Socket(&'a TcpStream),
+    Link(&'a mut Links, LinkId),
+}
+
+impl Sink<'_> {
+    /// Gives the number of bytes taken, which is 0 while the connection is full.
+    #[inline]
+    fn write(&mut self, parts: &[IoSlice]) -> io::Result<usize> {
+        match self {
+            Self::Socket(socket) => socket::write(socket, parts),
+            Self::Link(links, link) => Ok(links.write(*link, parts)),
+        }
+    }
 }
 
 /// The right to write to an endpoint.
 pub struct Writer<'a> {
-    connection: Option<&'a Connection>,
+    sink: Option<Sink<'a>>,
     backlog: MutexGuard<'a, Backlog>,
 }
 
@@ -44,9 +64,26 @@ impl Endpoint {
     pub fn writer(&self) -> Writer<'_> {
         let backlog = self.backlog.lock();
         Writer {
-            connection: self.connection.get(),
+            sink: (self.socket.get().filter(|_| backlog.is_for_socket)).map(Sink::Socket),
             backlog,
         }
+    }
+
+    /// A writer for the engine, which has the peer's RDMA `link`, if there is one.
+    #[inline]
+    pub fn writer_to<'a>(&'a self, links: &'a mut Links, link: Option<LinkId>) -> Writer<'a> {
+        let mut writer = self.writer();
+        writer.sink = link.map(|link| Sink::Link(links, link)).or(writer.sink);
+        writer
+    }
+
+    /// From now on the socket carries the stream, starting with `first`.
+    pub fn use_socket(&self, first: &[u8]) -> Writer<'_> {
+        let mut backlog = self.backlog.lock();
+        backlog.bytes.splice(..0, first.iter().copied());
+        backlog.is_for_socket = true;
+        drop(backlog);
+        self.writer()
     }
 }
 
@@ -57,12 +94,14 @@ impl Writer<'_> {
 
     /// Whether there are bytes that the service thread must now be told of.
     pub fn needs_reporting(&mut self) -> bool {
-        self.unwritten() > 0 && !std::mem::replace(&mut self.backlog.reported, true)
+        self.unwritten() > 0
+            && self.backlog.is_for_socket
+            && !std::mem::replace(&mut self.backlog.reported, true)
     }
 
     /// Whether the service thread can forget this endpoint until it is told again.
     pub fn is_settled(&mut self) -> bool {
-        self.backlog.reported = self.unwritten() > 0 && self.connection.is_some();
+        self.backlog.reported = self.unwritten() > 0;
         !self.backlog.reported
     }
 
@@ -87,10 +126,10 @@ impl Writer<'_> {
     /// Writes what the connection will take of the backlog.
     #[inline]
     pub fn flush(&mut self) -> io::Result<()> {
-        if let Some(connection) = self.connection
-            && self.unwritten() > 0
+        if self.unwritten() > 0
+            && let Some(sink) = &mut self.sink
         {
-            let count = connection.write(&[IoSlice::new(&self.backlog.bytes)])?;
+            let count = sink.write(&[IoSlice::new(&self.backlog.bytes)])?;
             self.backlog.bytes.drain(..count);
         }
         Ok(())
@@ -136,12 +175,14 @@ impl Writer<'_> {
 
     /// Writes the backlog and then a frame, with no copy. Returns how much of the frame was written.
     fn write_through(&mut self, head: &[u8], payload: &Buffer) -> io::Result<usize> {
-        let Some(connection) = self.connection else {
+        let Some(sink) = &mut self.sink else {
             return Ok(0);
         };
         let earlier = &mut self.backlog.bytes;
-        let count = payload
-            .with_bytes(|payload| connection.write(&[earlier, head, payload].map(IoSlice::new)))?;
+        let start = payload.as_contiguous().expect("the payload has no gaps");
+        // SAFETY: a send's buffer is valid, and stays as it is until the send completes.
+        let payload = unsafe { std::slice::from_raw_parts(start, payload.len()) };
+        let count = sink.write(&[earlier, head, payload].map(IoSlice::new))?;
         let of_earlier = count.min(earlier.len());
         earlier.drain(..of_earlier);
         Ok(count - of_earlier)

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 
 use rustix::event::epoll::EventFlags;
 
-use super::connection::Connection;
 use super::shared::Shared;
 use crate::control::{self, Report};
 use crate::settings::{self, Setting};
@@ -38,7 +37,6 @@ struct Negotiation {
 
 pub struct Negotiations {
     shared: Arc<Shared>,
-    allow_tcp: bool,
     poller: Poller,
     /// By peer.
     open: HashMap<usize, Negotiation>,
@@ -47,10 +45,9 @@ pub struct Negotiations {
 }
 
 impl Negotiations {
-    pub fn new(shared: Arc<Shared>, allow_tcp: bool) -> io::Result<Self> {
+    pub fn new(shared: Arc<Shared>) -> io::Result<Self> {
         Ok(Self {
             shared,
-            allow_tcp,
             poller: Poller::new()?,
             open: HashMap::new(),
             last_activity: Instant::now(),
@@ -110,7 +107,7 @@ impl Negotiations {
         };
         self.poller.remove(&socket);
         match outcome {
-            Ok(outcome) if outcome.stream.is_none() && !self.allow_tcp => {
+            Ok(outcome) if outcome.connections.is_empty() && !self.shared.allows_tcp => {
                 let message = super::no_rdma(&self.shared.name_of(peer), &outcome.passed_over);
                 self.shared.fail(Failure::own(message));
                 // Hanging up would give the peer another failure to report than this one.
@@ -118,13 +115,7 @@ impl Negotiations {
             }
             Ok(outcome) => {
                 self.report(peer, &outcome, negotiation.route);
-                self.shared.establish(
-                    peer,
-                    Connection {
-                        socket,
-                        rdma: outcome.stream,
-                    },
-                );
+                self.shared.establish(peer, socket, outcome.connections);
             }
             Err(cause) => self.shared.connection_failed(peer, &cause),
         }
@@ -143,9 +134,10 @@ impl Negotiations {
             });
         }
         if settings::is_on(Setting::Explain) {
-            let (transport, address, mut passed_over) = match &outcome.stream {
-                Some(stream) => ("rdma", stream.path.clone(), Vec::new()),
-                None => ("tcp", route.address, route.passed_over),
+            let paths = Vec::from_iter(outcome.connections.iter().map(|it| &*it.path));
+            let (transport, address, mut passed_over) = match paths.is_empty() {
+                false => ("rdma", paths.join("; "), Vec::new()),
+                true => ("tcp", route.address, route.passed_over),
             };
             passed_over.extend(
                 outcome

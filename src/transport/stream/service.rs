@@ -1,7 +1,8 @@
 //! The service thread: it keeps the network going while the program computes.
 //!
 //! It makes and accepts connections, writes out backlog that the program left behind, and notices
-//! lost hosts. It never reads a message, and it sleeps when there is nothing to do. All its
+//! lost hosts. RDMA is the engine's work, so for that it has the engine poll. It sleeps when there is
+//! nothing to do. All its
 //! time-outs run on one [`Stopwatch`], so none counts time for which the process was stopped.
 
 use std::io;
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 use rustix::event::epoll::EventFlags;
 
-use super::shared::Shared;
+use super::shared::{Notice, Shared};
 use super::wireup::WireUp;
 use crate::sys::{poller::Poller, stopwatch::Stopwatch};
 use crate::transport::Failure;
@@ -30,6 +31,7 @@ const WAKE_UP: u64 = 0;
 const MANAGER: u64 = 1;
 const OVERLAY: u64 = 2;
 const NEGOTIATIONS: u64 = 3;
+const IDLE_SOCKETS: u64 = 4;
 
 fn out_of_order(cause: io::Error) -> Box<Failure> {
     let hint = match cause.raw_os_error() {
@@ -49,6 +51,8 @@ pub struct Service {
     /// How soon to write backlog again.
     tick: Option<Duration>,
     last_backlog: Duration,
+    /// Since when the engine has had notices that it has not taken.
+    noticed: Option<Duration>,
 }
 
 impl Service {
@@ -58,6 +62,7 @@ impl Service {
         poller.add(&wire_up.manager, MANAGER, EventFlags::IN)?;
         poller.add(&wire_up.overlay, OVERLAY, EventFlags::IN)?;
         poller.add(&wire_up.negotiations, NEGOTIATIONS, EventFlags::IN)?;
+        poller.add(&shared.idle_sockets, IDLE_SOCKETS, EventFlags::IN)?;
         Ok(Self {
             shared,
             poller,
@@ -65,13 +70,14 @@ impl Service {
             backlogged: Vec::new(),
             tick: None,
             last_backlog: Duration::ZERO,
+            noticed: None,
         })
     }
 
     pub fn run(mut self) {
         if let Err(failure) = self.serve() {
-            match self.shared.policy.get() {
-                Some(policy) => policy(*failure),
+            match self.shared.upcalls.get() {
+                Some(upcalls) => (upcalls.on_failure)(*failure),
                 None => self.shared.fail(failure),
             }
         }
@@ -96,7 +102,8 @@ impl Service {
                     .saturating_sub(stopwatch.elapsed())
                     .min(Stopwatch::LONGEST_SLEEP)
             });
-            let limits = [limit, self.tick, self.wire_up.negotiations.tick()];
+            let reminder = self.remind_engine(stopwatch.elapsed());
+            let limits = [limit, self.tick, self.wire_up.negotiations.tick(), reminder];
             let ready = self.poller.wait(limits.into_iter().flatten().min());
             let now = stopwatch.elapsed();
             if ready.contains(&WAKE_UP) {
@@ -115,7 +122,12 @@ impl Service {
                 wire_up.run_manager(now).map_err(out_of_order)?;
             }
             if ready.contains(&NEGOTIATIONS) || wire_up.negotiations.tick().is_some() {
-                wire_up.negotiations.run();
+                wire_up.run_negotiations(now);
+            }
+            if ready.contains(&IDLE_SOCKETS) {
+                for peer in self.shared.idle_sockets.ready() {
+                    self.shared.notify(Notice::Readable(peer as usize));
+                }
             }
             self.write_backlog(now);
             if next_check.is_some_and(|due| now >= due) {
@@ -123,6 +135,19 @@ impl Service {
                 next_check = Some(now + LIVENESS_INTERVAL);
             }
         }
+    }
+
+    /// Has the engine poll if the program leaves its notices for a tick. Says how soon to look again.
+    fn remind_engine(&mut self, now: Duration) -> Option<Duration> {
+        if !(self.shared.has_notices() && self.shared.devices.has_active_port()) {
+            self.noticed = None;
+            return None;
+        }
+        let waited = now - *self.noticed.get_or_insert(now);
+        if let Some(upcalls) = self.shared.upcalls.get().filter(|_| waited >= TICK) {
+            (upcalls.poll)();
+        }
+        Some(waited.clamp(TICK, SLOWEST_TICK))
     }
 
     /// Returns false when it is time to stop.
@@ -136,7 +161,11 @@ impl Service {
         }
         commands.is_ticking = self.tick == Some(TICK);
         let (connects, stop) = (std::mem::take(&mut commands.connects), commands.stop);
+        let repairs = std::mem::take(&mut commands.repairs);
         drop(commands);
+        for (peer, repair, is_done) in repairs {
+            self.wire_up.request_repair(peer, repair, is_done, now);
+        }
         for (peer, card) in connects {
             let purpose = Purpose::Data;
             self.wire_up

@@ -95,7 +95,7 @@ impl Rank {
     /// Checks that each sender's frames are whole and in order.
     fn leave(mut self) {
         self.wait(|rank| rank.network.is_flushed());
-        self.network.close();
+        self.network.close(&mut self.handler);
         let mut expected = HashMap::new();
         for (from, header, bytes) in self.handler.frames {
             let number = expected.entry(from).or_insert(0);

@@ -7,18 +7,19 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::negotiations::{Negotiations, TcpRoute};
-use super::shared::Shared;
+use super::shared::{Notice, Shared};
 use crate::control::{self, Report};
 use crate::settings::{self, Setting};
-use crate::transport::Failure;
 use crate::transport::tcp::{
     self, BusinessCard, ConnectEvent, ConnectionId, ConnectionManager, Health, Liveness,
     LocalAddresses, Overlay, OverlayMessage, OverlayRequest, OverlayTree, Purpose, socket,
 };
+use crate::transport::{Failure, Repair};
 
 /// The higher rank waits this much longer, so that a broken pair is reported once.
 const HIGHER_RANK_DELAY: Duration = Duration::from_secs(2);
@@ -30,7 +31,7 @@ pub struct WireUp {
     pub overlay: Overlay,
     pub negotiations: Negotiations,
     tree: OverlayTree,
-    /// ReadDone beforehand, since the key-value store may be busy with a barrier when they are needed.
+    /// Read beforehand, since the key-value store may be busy with a barrier when they are needed.
     neighbours: HashMap<usize, BusinessCard>,
     /// For each host, the address of our first connection to it, and why the others lost.
     known_good: HashMap<u32, (IpAddr, Vec<String>)>,
@@ -40,6 +41,9 @@ pub struct WireUp {
     heartbeats: HashMap<usize, TcpStream>,
     liveness: Liveness,
     has_warned_of_stall: bool,
+    has_spread_doubt: bool,
+    /// Set when the answer to the latest repair comes. The engine waits for each.
+    is_repaired: Arc<AtomicBool>,
 }
 
 impl WireUp {
@@ -48,10 +52,9 @@ impl WireUp {
         addresses: LocalAddresses,
         manager: ConnectionManager,
         neighbours: HashMap<usize, BusinessCard>,
-        allow_tcp: bool,
     ) -> io::Result<Self> {
         Ok(Self {
-            negotiations: Negotiations::new(shared.clone(), allow_tcp)?,
+            negotiations: Negotiations::new(shared.clone())?,
             tree: OverlayTree::new(&shared.job.hosts),
             overlay: Overlay::new()?,
             shared,
@@ -63,6 +66,8 @@ impl WireUp {
             heartbeats: HashMap::new(),
             liveness: Liveness::default(),
             has_warned_of_stall: false,
+            has_spread_doubt: false,
+            is_repaired: Arc::default(),
         })
     }
 
@@ -146,6 +151,42 @@ impl WireUp {
                 self.monitor_host_of(peer, now);
             }
             OverlayRequest::MonitorHost { .. } => {}
+            OverlayRequest::DoubtRdma => self.spread_doubt(now),
+            OverlayRequest::Repair(repair) => {
+                // SAFETY: a rank of this job has the addresses from keys that this one gave out, and
+                // stays in its epoch until it has the answer.
+                unsafe { repair.perform() };
+                self.send(peer, OverlayRequest::Repaired, now);
+            }
+            OverlayRequest::Repaired => self.is_repaired.store(true, SeqCst),
+        }
+    }
+
+    pub fn request_repair(
+        &mut self,
+        peer: usize,
+        repair: Repair,
+        is_done: Arc<AtomicBool>,
+        now: Duration,
+    ) {
+        self.is_repaired = is_done;
+        self.send(peer, OverlayRequest::Repair(repair), now);
+    }
+
+    pub fn run_negotiations(&mut self, now: Duration) {
+        self.negotiations.run();
+        if self.shared.devices.is_in_doubt.load(SeqCst) {
+            self.spread_doubt(now);
+        }
+    }
+
+    /// Tells the whole job that an RDMA probe has been lost, so that it waits for no other as long.
+    fn spread_doubt(&mut self, now: Duration) {
+        self.shared.devices.is_in_doubt.store(true, SeqCst);
+        if !std::mem::replace(&mut self.has_spread_doubt, true) {
+            for peer in Vec::from_iter(self.neighbours.keys().copied()) {
+                self.send(peer, OverlayRequest::DoubtRdma, now);
+            }
         }
     }
 
@@ -289,14 +330,14 @@ impl WireUp {
         self.shared.fail(Failure::of_peer(id.peer, message));
     }
 
-    /// Fails if a peer, a host or an RDMA port is lost.
+    /// Fails if a peer or a host is lost, and tells the engine of what its devices have to say.
     pub fn check_liveness(&mut self, now: Duration) {
         let shared = &*self.shared;
-        shared.devices.inspect(shared.closing.load(SeqCst));
-        for (peer, connection) in shared.connections() {
-            connection
-                .check()
-                .unwrap_or_else(|cause| shared.connection_failed(peer, &cause));
+        for port in shared.devices.newly_failed_ports() {
+            shared.notify(Notice::PortFailed(port));
+        }
+        if shared.devices.have_news() {
+            shared.notify(Notice::Completions);
         }
         self.heartbeats.retain(|&peer, heartbeat| {
             let outcome = socket::read(heartbeat, &mut [], &mut [0]);
@@ -312,8 +353,8 @@ impl WireUp {
             .sockets()
             .map(|(peer, socket)| (peer, Purpose::Overlay, socket));
         let data = shared
-            .connections()
-            .map(|(peer, data)| (peer, Purpose::Data, &data.socket));
+            .sockets()
+            .map(|(peer, socket)| (peer, Purpose::Data, socket));
         let all = heartbeats.chain(overlay).chain(data);
         for (peer, purpose, socket) in all.filter(|&(peer, ..)| shared.is_remote(peer)) {
             let stall = |silence: Duration| {

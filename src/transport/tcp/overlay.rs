@@ -15,10 +15,12 @@ use serde::{Deserialize, Serialize};
 
 use super::handshake::Purpose;
 use crate::sys::poller::Poller;
+use crate::transport::Repair;
 use shimpi_proto::codec;
 
-/// A bound on what a neighbour can make us buffer. The longest message holds one business card.
-const MAX_MESSAGE: usize = 1 << 20;
+/// A bound on what a neighbour can make us buffer. The longest message holds the lock state of a
+/// window, with 4 bytes for each rank.
+const MAX_MESSAGE: usize = 16 << 20;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct OverlayMessage {
@@ -30,11 +32,23 @@ pub struct OverlayMessage {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum OverlayRequest {
     /// Connect to the sender, whose business card this is.
-    Connect { purpose: Purpose, card: String },
+    Connect {
+        purpose: Purpose,
+        card: String,
+    },
     /// The sender has acted on `Connect`, so its process is running.
-    Acknowledge { purpose: Purpose },
+    Acknowledge {
+        purpose: Purpose,
+    },
     /// To the sender's node leader: keep a heartbeat connection to the host of `peer`.
-    MonitorHost { peer: usize },
+    MonitorHost {
+        peer: usize,
+    },
+    /// To every rank, from neighbour to neighbour: an RDMA probe has been lost.
+    DoubtRdma,
+    Repair(Repair),
+    /// The sender has carried out the `Repair`.
+    Repaired,
 }
 
 /// The shape of the tree.

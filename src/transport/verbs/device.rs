@@ -5,8 +5,6 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::ptr;
 use std::sync::Arc;
 
-use rustix::process::{Resource, getrlimit, setrlimit};
-
 use super::ffi::{self, Verbs, WorkCompletion};
 use super::limits::{self, DeviceLimits};
 use super::object::{Owned, cannot, check};
@@ -16,9 +14,9 @@ pub struct DeviceContext {
     pub verbs: &'static Verbs,
     pub limits: DeviceLimits,
     /// The receives that may be posted at once.
-    pub srq_depth: usize,
-    /// The connections that the completion queue has room for.
-    pub max_connections: usize,
+    pub srq_depth: u32,
+    /// The requests that may be outstanding on all its queue pairs.
+    pub max_requests: usize,
     pub srq: Owned<c_void>,
     pub cq: Owned<ffi::CompletionQueue>,
     channel: Owned<ffi::CompletionChannel>,
@@ -27,13 +25,7 @@ pub struct DeviceContext {
 }
 
 impl DeviceContext {
-    /// Sizes the queues for a job of `ranks` ranks.
-    pub fn open(name: &str, ranks: usize) -> Result<Arc<Self>, String> {
-        let mut memlock = getrlimit(Resource::Memlock);
-        memlock.current = memlock.maximum;
-        // If the limit stays too low, registering memory reports it.
-        let _ = setrlimit(Resource::Memlock, memlock);
-
+    pub fn open(name: &str) -> Result<Arc<Self>, String> {
         // The context and the channel hold descriptors, which cannot be moved afterwards.
         let _stdio = reserve_stdio();
         let verbs = ffi::verbs()?;
@@ -47,19 +39,23 @@ impl DeviceContext {
         let destroy = verbs.destroy_comp_channel;
         let channel = Owned::new(channel, destroy, "make a completion channel")?;
 
-        let asked = limits.completion_entries(ranks);
+        let asked = limits.completion_entries();
         let tag = ptr::null_mut();
         // SAFETY: the context and its channel are live.
         let cq = unsafe { (verbs.create_cq)(context.raw(), asked as c_int, tag, channel.raw(), 0) };
         let cq = Owned::new(cq, verbs.destroy_cq, "make a completion queue")?;
         let entries = limits::reported(cq.get().cqe).unwrap_or(asked);
         let (srq, srq_depth) = create_srq(verbs, &domain, &limits, entries)?;
+        let max_requests = limits::max_requests(entries, srq_depth);
+        if max_requests == 0 {
+            return Err(format!("its completion queue holds only {entries} entries"));
+        }
 
         let device = Self {
             verbs,
             limits,
-            srq_depth: srq_depth as usize,
-            max_connections: limits::max_connections(entries, srq_depth),
+            srq_depth,
+            max_requests,
             srq,
             cq,
             channel,
@@ -71,13 +67,16 @@ impl DeviceContext {
         Ok(Arc::new(device))
     }
 
-    pub fn port(&self, number: u32) -> Result<ffi::PortAttributes, String> {
+    pub fn active_port(&self, number: u32) -> Result<ffi::PortAttributes, String> {
         let mut attributes = ffi::PortAttributes::default();
         // SAFETY: the struct is larger than any version of the library's.
         let code =
             unsafe { (self.verbs.query_port)(self.context.raw(), number as u8, &mut attributes) };
         check(code, "query the port")?;
-        Ok(attributes)
+        let is_active = attributes.state == ffi::PORT_ACTIVE;
+        is_active
+            .then_some(attributes)
+            .ok_or("it has gone down".into())
     }
 
     /// # Safety
@@ -185,7 +184,7 @@ fn query_limits(verbs: &Verbs, context: &Owned<ffi::Context>) -> Result<DeviceLi
         limits = DeviceLimits::of(&attributes);
     }
     if !verbs.is_fork_safe {
-        // Only an RDMA read touches the program's pages, which a `fork` could take away.
+        // Only RDMA reads and writes touch the program's pages, which a `fork` could take away.
         limits.reads_in_flight = 0;
     }
     Ok(limits)

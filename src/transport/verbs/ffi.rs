@@ -25,6 +25,8 @@ macro_rules! functions {
             pub reg_mr_iova2: Option<unsafe extern "C" fn(Opaque, *mut c_void, usize, u64, u32) -> *mut MemoryRegion>,
             /// Whether registered pages stay with the parent after a `fork`.
             pub is_fork_safe: bool,
+            /// The kernel sees to that, and gives the child copies of them.
+            pub is_fork_unneeded: bool,
         }
 
         impl Verbs {
@@ -37,6 +39,7 @@ macro_rules! functions {
                         query_device: library.function(c"ibv_query_device").ok(),
                         reg_mr_iova2: library.function(c"ibv_reg_mr_iova2").ok(),
                         is_fork_safe: false,
+                        is_fork_unneeded: false,
                     })
                 }
             }
@@ -84,9 +87,10 @@ fn load() -> Result<Verbs, String> {
     // prevents that at a cost, so it is called only there. It fails once any library in the process
     // has registered memory.
     // SAFETY: the signature is that of verbs.h, and neither function has a precondition.
-    verbs.is_fork_safe = unsafe {
+    unsafe {
         let status = library.function::<unsafe extern "C" fn() -> u32>(c"ibv_is_fork_initialized");
-        status.is_ok_and(|status| status() == FORK_UNNEEDED) || (verbs.fork_init)() == 0
-    };
+        verbs.is_fork_unneeded = status.is_ok_and(|status| status() == FORK_UNNEEDED);
+        verbs.is_fork_safe = verbs.is_fork_unneeded || (verbs.fork_init)() == 0;
+    }
     Ok(verbs)
 }

@@ -7,22 +7,27 @@
 
 use std::ffi::c_int;
 
+use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::thread::{CapabilitySet, capabilities};
 use serde::{Deserialize, Serialize};
 
 use super::ffi;
 
 /// The longest send, and the size of a send or receive buffer.
 pub const BUFFER_BYTES: usize = 8 << 10;
-/// The sends that a peer may have in flight or waiting for our program.
-pub const CREDITS: u32 = 128;
-/// The signaled requests that a connection may have outstanding: its share of the completion queue.
-pub const MAX_SIGNALED: usize = 8;
+/// With half as many send buffers, a device pins 6 MiB.
+pub const SRQ_DEPTH: u32 = 512;
+/// With less room than for this many receives, a device is not used.
+pub const FEWEST_RECEIVES: u32 = 16;
 
-/// Enough for two senders at full rate. Others get RNR NAKs, and retry until a buffer is free.
-const SRQ_DEPTH: u32 = 2 * CREDITS;
+/// The requests that may be outstanding on all queue pairs of a device.
+const MOST_REQUESTS: u32 = 1024;
+/// The completion queue has room for that many three times: for those, for the flush of as many
+/// after a failure, and for probes. An overrun would break every connection.
+const COMPLETIONS_PER_REQUEST: u32 = 3;
 const SEND_QUEUE_DEPTH: u32 = 64;
 /// The RDMA reads that a queue pair has in flight, in each direction.
-const READS_IN_FLIGHT: c_int = 4;
+const READS_IN_FLIGHT: c_int = 16;
 /// Assumed of a device that does not report its `max_cqe`. It is Soft-RoCE's, which is small.
 const DEFAULT_MAX_CQE: u32 = (1 << 15) - 1;
 
@@ -33,6 +38,7 @@ pub struct DeviceLimits {
     pub max_region_bytes: u64,
     /// 0 if the device cannot read, or cannot be read from.
     pub reads_in_flight: u8,
+    pub has_atomics: bool,
     pub has_srq: bool,
     srq_depth: u32,
     max_cqe: u32,
@@ -44,6 +50,7 @@ impl DeviceLimits {
         send_queue_depth: SEND_QUEUE_DEPTH,
         max_region_bytes: u64::MAX,
         reads_in_flight: READS_IN_FLIGHT as u8,
+        has_atomics: false,
         has_srq: true,
         srq_depth: SRQ_DEPTH,
         max_cqe: DEFAULT_MAX_CQE,
@@ -64,17 +71,22 @@ impl DeviceLimits {
             max_region_bytes,
             // A power of two, since rxe rounds any other depth up, perhaps past the peer's.
             reads_in_flight: reads.map_or(0, |log| 1 << log),
+            has_atomics: device.atomic_cap != ffi::ATOMIC_NONE,
             has_srq: device.max_srq > 0,
             srq_depth: at_most(buffers as u32, device.max_srq_wr),
             max_cqe: reported(device.max_cqe).unwrap_or(DEFAULT_MAX_CQE),
         }
     }
 
-    /// The entries to ask of the completion queue. The SRQ counts twice, which leaves room for the
-    /// flush of a failed queue pair: that completes unsignaled requests too.
-    pub fn completion_entries(&self, ranks: usize) -> u32 {
-        let wanted = 2 * self.srq_depth as usize + MAX_SIGNALED * ranks;
-        wanted.min(self.max_cqe as usize) as u32
+    /// The entries to ask of the completion queue.
+    pub fn completion_entries(&self) -> u32 {
+        (self.srq_depth + COMPLETIONS_PER_REQUEST * MOST_REQUESTS).min(self.max_cqe)
+    }
+
+    /// The send buffers to go with so many `receives`.
+    pub fn send_buffers(&self, receives: u32) -> usize {
+        let fit = self.max_region_bytes / BUFFER_BYTES as u64;
+        fit.min((receives.max(FEWEST_RECEIVES) / 2).into()).max(2) as usize
     }
 
     /// The receives to ask of the SRQ. They get at most half of the completion queue.
@@ -92,10 +104,31 @@ fn at_most(wanted: u32, limit: c_int) -> u32 {
     reported(limit).map_or(wanted, |limit| wanted.min(limit))
 }
 
-/// The connections that can share a completion queue with no risk of overrunning it, which would
-/// break them all.
-pub fn max_connections(completion_entries: u32, srq_depth: u32) -> usize {
-    completion_entries.saturating_sub(srq_depth) as usize / MAX_SIGNALED
+/// The requests that may be outstanding on a device with these queues.
+pub fn max_requests(completion_entries: u32, srq_depth: u32) -> usize {
+    let room = completion_entries.saturating_sub(srq_depth) / COMPLETIONS_PER_REQUEST;
+    room.min(MOST_REQUESTS) as usize
+}
+
+/// Raises `ulimit -l` to its hard limit. If it stays too low, registering memory reports that.
+pub fn raise_memlock() {
+    let mut memlock = getrlimit(Resource::Memlock);
+    memlock.current = memlock.maximum;
+    let _ = setrlimit(Resource::Memlock, memlock);
+}
+
+/// The memory that this process may pin.
+pub fn lockable_bytes() -> u64 {
+    let is_exempt =
+        capabilities(None).is_ok_and(|it| it.effective.contains(CapabilitySet::IPC_LOCK));
+    let limit = getrlimit(Resource::Memlock).current;
+    limit.filter(|_| !is_exempt).unwrap_or(u64::MAX)
+}
+
+/// The receives for each of so many `ports`, such that all buffers take half of `lockable_bytes`.
+pub fn receives_for(lockable_bytes: u64, ports: usize) -> u32 {
+    let buffers = lockable_bytes / 2 / ports as u64 / BUFFER_BYTES as u64;
+    (buffers / 3 * 2).clamp(FEWEST_RECEIVES.into(), SRQ_DEPTH.into()) as u32
 }
 
 /// What one end of a connection can do. Both ends use what they have [in common](Self::shared_with).
@@ -105,7 +138,9 @@ pub struct PathLimits {
     pub mtu: u32,
     /// The longest send or RDMA read.
     pub max_message_bytes: u32,
+    /// With none, the program's memory is not used at all.
     pub reads_in_flight: u8,
+    pub has_atomics: bool,
     /// Packets need a global route header even within a subnet, as on a virtual function.
     pub needs_grh: bool,
 }
@@ -116,6 +151,7 @@ impl PathLimits {
         mtu: ffi::MTU_256,
         max_message_bytes: 256,
         reads_in_flight: 0,
+        has_atomics: false,
         needs_grh: false,
     };
 
@@ -124,6 +160,7 @@ impl PathLimits {
             mtu: port.active_mtu,
             max_message_bytes: port.max_msg_sz,
             reads_in_flight: device.reads_in_flight,
+            has_atomics: device.has_atomics,
             needs_grh: u32::from(port.flags) & ffi::QPF_GRH_REQUIRED != 0,
         }
     }
@@ -135,6 +172,7 @@ impl PathLimits {
             mtu: self.mtu.min(peer.mtu).clamp(ffi::MTU_256, ffi::MTU_4096),
             max_message_bytes: message_bytes.max(Self::LEAST.max_message_bytes),
             reads_in_flight: self.reads_in_flight.min(peer.reads_in_flight),
+            has_atomics: self.has_atomics && peer.has_atomics,
             needs_grh: self.needs_grh || peer.needs_grh,
         }
     }
@@ -157,22 +195,21 @@ mod tests {
             (device.max_qp_wr, device.max_srq_wr, device.max_cqe) = (limit(), limit(), limit());
             (device.max_qp_rd_atom, device.max_qp_init_rd_atom) = (limit() - 1, limit() - 1);
             device.max_mr_size = limit() as u64 * BUFFER_BYTES as u64;
-            let (limits, ranks) = (DeviceLimits::of(&device), limit() as usize);
+            let limits = DeviceLimits::of(&device);
 
-            let entries = limits.completion_entries(ranks);
+            let entries = limits.completion_entries();
             let receives = limits.srq_depth(entries);
-            let connections = max_connections(entries, receives);
+            let requests = max_requests(entries, receives);
             assert!((1..=device.max_qp_wr as u32).contains(&limits.send_queue_depth));
             assert!((1..=device.max_srq_wr as u32).contains(&receives));
             assert!((1..=device.max_cqe as u32).contains(&entries));
             assert!(u64::from(receives) * BUFFER_BYTES as u64 <= device.max_mr_size);
-            assert!(receives as usize + connections * MAX_SIGNALED <= entries as usize);
-            assert!(connections >= ranks || entries == device.max_cqe as u32);
+            assert!(receives as usize + 3 * requests <= entries as usize);
+            assert!(requests == MOST_REQUESTS as usize || entries == device.max_cqe as u32);
             let most_reads = device.max_qp_rd_atom.min(device.max_qp_init_rd_atom);
-            assert_eq!(
-                limits.reads_in_flight,
-                [0, 1, 2, 2, 4][most_reads.min(4) as usize]
-            );
+            let reads = c_int::from(limits.reads_in_flight);
+            assert!((most_reads.min(READS_IN_FLIGHT) / 2..=most_reads).contains(&reads));
+            assert!(reads.count_ones() <= 1);
         }
     }
 }

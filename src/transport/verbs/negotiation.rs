@@ -1,4 +1,4 @@
-//! How two ranks agree, over their TCP connection, on an RDMA path or on doing without one.
+//! How two ranks agree, over their TCP connection, on RDMA paths or on doing without.
 //!
 //! Both run the same steps, and after each they tell each other how it went. So they give up a path
 //! together, and end with the same result and the same reasons.
@@ -9,6 +9,7 @@ mod tests;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::TcpStream;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -16,26 +17,33 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shimpi_proto::codec;
 
+use super::credits::base_window;
 use super::limits::PathLimits;
 use super::ports::{self, PathEnd, Port};
 use super::queue_pair::QpInfo;
-use super::{Devices, RdmaStream};
+use super::{Connection, Devices};
 use crate::pmi::Job;
 use crate::sys::stopwatch::Stopwatch;
 use crate::transport::tcp::socket;
 
 /// A device reports a lost probe sooner, after its retries. This limit is for one that stays silent.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
+/// A path that works answers within a millisecond. So this is all that a further rail gets, and all
+/// that any path gets once the job has waited for one lost probe.
+const SHORT_PROBE_TIMEOUT: Duration = Duration::from_millis(200);
+/// After this many paths have failed, the rest are not probed.
+const MOST_FAILURES: usize = 4;
 /// No host's list of ports comes near this.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// A packet sequence number has 24 bits.
 const PSN_MASK: u32 = (1 << 24) - 1;
 
 pub struct Negotiated {
-    pub stream: Option<RdmaStream>,
+    /// One for each rail, in the same order at both ends.
+    pub connections: Vec<Connection>,
     /// Why RDMA, or another pair of ports, is not used. The most telling reason comes first.
     pub passed_over: Vec<String>,
-    /// There is no stream, though a port is active and the user has not ruled RDMA out.
+    /// There is no connection, though a port is active and the user has not ruled RDMA out.
     pub is_fallback: bool,
 }
 
@@ -76,19 +84,28 @@ pub async fn negotiate(
     sides.sort_by_key(|side| side.0);
     let paths = ports::paths(&sides[0].1.active, &sides[1].1.active);
 
-    let (mut stream, mut passed_over) = (None, Vec::new());
+    let (mut connections, mut passed_over) = (Vec::new(), Vec::new());
     if paths.is_empty() && !ours.active.is_empty() && !theirs.active.is_empty() {
         let [a, b] = sides.map(|(rank, _)| job.host_name(rank));
         passed_over.push(format!(
             "the active ports of {a} and {b} have no link layer, kind of address and partition in common"
         ));
     }
+    let mut rails: Vec<[PathEnd; 2]> = Vec::new();
     for mut ends in paths {
         ends.rotate_left(usize::from(peer < job.rank));
-        match negotiation.try_path(ends).await? {
-            Ok(connected) => {
-                stream = Some(connected);
-                break;
+        // A slower rail would hold up its share of each long message.
+        let rate = |[a, b]: &[PathEnd; 2]| a.port.megabits.min(b.port.megabits);
+        let rules_out = |rail: &[PathEnd; 2]| {
+            rate(rail) != rate(&ends) || (0..2).any(|end| rail[end].port == ends[end].port)
+        };
+        if passed_over.len() == MOST_FAILURES || rails.iter().any(rules_out) {
+            continue;
+        }
+        match negotiation.try_path(ends, rails.is_empty()).await? {
+            Ok(connection) => {
+                connections.push(connection);
+                rails.push(ends);
             }
             Err(reason) => passed_over.push(reason),
         }
@@ -106,9 +123,9 @@ pub async fn negotiate(
         passed_over.extend(fresh);
     }
     let is_expected = (sides.iter()).any(|(_, side)| !side.active.is_empty() || side.is_missed);
-    let is_fallback = stream.is_none() && is_expected && ours.allowed && theirs.allowed;
+    let is_fallback = connections.is_empty() && is_expected && ours.allowed && theirs.allowed;
     Ok(Negotiated {
-        stream,
+        connections,
         passed_over,
         is_fallback,
     })
@@ -127,7 +144,8 @@ impl Negotiation<'_> {
     async fn try_path(
         &self,
         [ours, theirs]: [PathEnd<'_>; 2],
-    ) -> io::Result<Result<RdmaStream, String>> {
+        is_first: bool,
+    ) -> io::Result<Result<Connection, String>> {
         let (here, there) = (
             self.job.host_name(self.job.rank),
             self.job.host_name(self.peer),
@@ -138,46 +156,81 @@ impl Negotiation<'_> {
 
         let failed = self.devices.failed_paths.lock().get(&path).cloned();
         let opened = failed.map_or_else(|| self.open(ours.port, &path).map_err(unusable), Err);
-        let (mut stream, local) = match self.agree(opened).await? {
+        let (mut connection, local) = match self.agree(opened).await? {
             Ok(opened) => opened,
             Err(reason) => return Ok(Err(reason)),
         };
         let remote = exchange(self.socket, &local).await?;
-        let connected = stream.with(|connection| {
-            let site = &self.devices.site;
-            connection.limits = connection
-                .pair
-                .connect((&ours, local), (&theirs, remote), site)?;
-            Ok(())
-        });
+        (connection.remote_device, connection.credits) =
+            (theirs.port.device_index.into(), remote.credits);
+        let ends = ((&ours, local), (&theirs, remote));
+        let connected = connection.pair.connect(ends.0, ends.1, &self.devices.site);
+        let connected = connected.map(|limits| connection.limits = limits);
         let mut outcome = self.agree(connected.map_err(unreachable)).await?;
         if outcome.is_ok() {
-            stream.with(|connection| connection.send_probe());
-            // The time-out starts once both probes are posted, since the peer may be stopped.
-            exchange(self.socket, &()).await?;
-            let probed = await_probes(&stream).await;
+            let probed = self.probe(&connection, is_first).await?;
             outcome = self.agree(probed.map_err(unreachable)).await?;
+            (self.devices.is_in_doubt).fetch_or(outcome.is_err() && is_first, Relaxed);
         }
         if let Err(reason) = &outcome {
             let mut failed_paths = self.devices.failed_paths.lock();
             failed_paths.insert(path, reason.clone());
         }
-        let mtu = stream.with(|connection| connection.limits.mtu_bytes());
-        stream.path += &format!(", MTU {mtu}");
-        Ok(outcome.map(|()| stream))
+        connection.path += &format!(", MTU {}", connection.limits.mtu_bytes());
+        Ok(outcome.map(|()| connection))
     }
 
-    fn open(&self, port: &Port, path: &str) -> Result<(RdmaStream, QpInfo), String> {
-        let queues = self.devices.open(&port.device)?;
-        let limits = PathLimits::of(&queues.device.port(port.number)?, &queues.device.limits);
-        let stream = RdmaStream::new(queues, self.peer, port.number, path.into())?;
+    fn open(&self, port: &Port, path: &str) -> Result<(Connection, QpInfo), String> {
+        let queues = self.devices.open(port)?;
+        let limits = PathLimits::of(
+            &queues.device.active_port(port.number)?,
+            &queues.device.limits,
+        );
+        let credits = base_window(queues.depth());
+        let connection = Connection::new(queues, port, path.into())?;
         let random = shimpi_os::random().map_err(|cause| cause.to_string())?;
         let info = QpInfo {
-            number: stream.with(|connection| connection.pair.number()),
+            number: connection.pair.number(),
             psn: u32::from_ne_bytes(random) & PSN_MASK,
             limits,
+            credits,
         };
-        Ok((stream, info))
+        Ok((connection, info))
+    }
+
+    async fn probe(
+        &self,
+        connection: &Connection,
+        is_first: bool,
+    ) -> io::Result<Result<(), String>> {
+        let (queues, number) = (&connection.queues, connection.pair.number());
+        poll_fn(|_| match queues.admit_probe(number) {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        })
+        .await;
+        let posted = connection.send_probe();
+        // The time-out starts once both probes are posted, since the peer may be stopped.
+        exchange(self.socket, &()).await?;
+        let mut stopwatch = Stopwatch::start();
+        let wait = poll_fn(|_| {
+            let is_patient = is_first && !self.devices.is_in_doubt.load(Relaxed);
+            let limit = if is_patient {
+                PROBE_TIMEOUT
+            } else {
+                SHORT_PROBE_TIMEOUT
+            };
+            let is_late = stopwatch.elapsed() > limit;
+            match posted
+                .clone()
+                .and_then(|()| queues.has_passed_probes(number))
+            {
+                Ok(false) if is_late => Poll::Ready(Err("no answer".into())),
+                Ok(false) => Poll::Pending,
+                outcome => Poll::Ready(outcome.map(drop)),
+            }
+        });
+        Ok(wait.await)
     }
 
     /// Our outcome if the peer's is good too. Of two failures, the lower rank's stands for both.
@@ -232,21 +285,6 @@ async fn transfer(
             }
         }
         Poll::Ready(Ok(()))
-    })
-    .await
-}
-
-async fn await_probes(stream: &RdmaStream) -> Result<(), String> {
-    let mut stopwatch = Stopwatch::start();
-    poll_fn(|_| {
-        let is_late = stopwatch.elapsed() > PROBE_TIMEOUT;
-        stream.queues.state().poll_and_defer();
-        stream.with(|connection| match &connection.failure {
-            Some(reason) => Poll::Ready(Err(reason.clone())),
-            None if connection.has_passed_probes() => Poll::Ready(Ok(())),
-            None if is_late => Poll::Ready(Err("no answer".into())),
-            None => Poll::Pending,
-        })
     })
     .await
 }

@@ -58,11 +58,13 @@ fn failure(what: &str, cause: io::Error) -> String {
     }
 }
 
+#[cold]
 pub fn cannot(what: &str, cause: &io::Error) -> String {
     format!("cannot {what}: {}", socket::describe(cause))
 }
 
 /// Judges a call that creates nothing and returns an error number, of either sign.
+#[inline]
 pub fn check(code: c_int, what: &str) -> Result<(), String> {
     match code {
         0 => Ok(()),

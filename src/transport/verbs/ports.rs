@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use shimpi_os::infiniband::SysfsPort;
 
 use super::site::Site;
+use crate::sys::cores::numa_distances;
+use crate::transport::MAX_DEVICES;
 
 /// A queue pair names its source GID in one byte.
 const ADDRESSABLE_GIDS: u32 = 256;
 /// The last unicast LID. Omni-Path has longer ones, which do not fit a queue pair's 16 bits.
 const MAX_LID: u32 = 0xbfff;
-/// A failed probe takes seconds, so only the best few paths are probed.
-const MAX_PATHS: usize = 4;
 /// The bit of a partition key that marks a full member. Two limited members cannot talk.
 const FULL_MEMBER: u16 = 0x8000;
 
@@ -26,6 +26,10 @@ pub struct Port {
     pub device: String,
     pub number: u32,
     pub megabits: u32,
+    /// The place of its device among those that this rank uses.
+    pub device_index: u8,
+    /// Its place in the order in which this rank would rather send from its ports.
+    pub preference: u8,
     pub link_layer: LinkLayer,
     pub gids: Vec<Gid>,
     /// Its partition keys, each with its index. RoCE has only the default one, and lists none.
@@ -82,8 +86,8 @@ pub struct LocalPorts {
 }
 
 impl LocalPorts {
-    pub fn read(entries: &[SysfsPort], site: &Site) -> Self {
-        let mut ports = Self::default();
+    pub fn read(entries: &[SysfsPort], site: &Site, local_rank: usize) -> Self {
+        let (mut ports, mut nodes) = (Self::default(), Vec::new());
         for entry in entries {
             let excluder = site.ports.as_ref().filter(|choice| !choice.allows(entry));
             let state = entry.state().to_lowercase();
@@ -94,12 +98,42 @@ impl LocalPorts {
                 (ports.passed_over).push(format!("{entry} is not active but {state}"));
             } else {
                 match usable_port(entry, site) {
-                    Ok(port) => ports.active.push(port),
+                    Ok(port) => {
+                        ports.active.push(port);
+                        nodes.push(entry.numa_node());
+                    }
                     Err(reason) => ports.miss(format!("{entry} {reason}")),
                 }
             }
         }
+        if nodes.len() > 1 {
+            let table = numa_distances();
+            let distance = |node: usize| table.get(node).copied().unwrap_or(u32::MAX);
+            let distances = nodes.into_iter().map(|node| node.map_or(0, distance));
+            ports.rank(Vec::from_iter(distances), local_rank);
+        }
         ports
+    }
+
+    /// Orders the ports by their rate and then their `distances`. The ranks of a host take turns at
+    /// those that tie for the first place.
+    fn rank(&mut self, distances: Vec<u32>, local_rank: usize) {
+        let merit = |&at: &usize| (Reverse(self.active[at].megabits), distances[at]);
+        let mut order = Vec::from_iter(0..self.active.len());
+        order.sort_by_key(merit);
+        let best = order.partition_point(|at| merit(at) == merit(&order[0]));
+        // The quotient spreads them even if every other rank runs on another socket.
+        order[..best].rotate_left((local_rank + local_rank / best) % best);
+        for (place, &at) in order.iter().enumerate() {
+            self.active[at].preference = place.min(MAX_DEVICES) as u8;
+        }
+        let is_surplus = |port: &mut Port| usize::from(port.preference) == MAX_DEVICES;
+        let surplus = self.active.extract_if(.., is_surplus);
+        (self.passed_over)
+            .extend(surplus.map(|it| format!("{it} is not among the best {MAX_DEVICES} ports")));
+        for (index, ports) in (0..).zip(self.active.chunk_by_mut(|a, b| a.device == b.device)) {
+            ports.iter_mut().for_each(|port| port.device_index = index);
+        }
     }
 
     pub fn miss(&mut self, reason: String) {
@@ -140,6 +174,8 @@ fn usable_port(entry: &SysfsPort, site: &Site) -> Result<Port, String> {
         device: entry.device.clone(),
         number: entry.number,
         megabits: entry.megabits(),
+        device_index: 0,
+        preference: 0,
         link_layer,
         gids: gids.collect(),
         pkeys,
@@ -178,7 +214,7 @@ impl fmt::Display for PathEnd<'_> {
     }
 }
 
-/// The paths worth probing between the lower rank's ports and the higher rank's, best first.
+/// The paths between the lower rank's ports and the higher rank's, best first.
 pub fn paths<'a>(lower: &'a [Port], higher: &'a [Port]) -> Vec<[PathEnd<'a>; 2]> {
     let mut ranked = Vec::new();
     for (i, a) in lower.iter().enumerate() {
@@ -198,11 +234,7 @@ pub fn paths<'a>(lower: &'a [Port], higher: &'a [Port]) -> Vec<[PathEnd<'a>; 2]>
         }
     }
     ranked.sort_by_key(|(preference, _)| *preference);
-    ranked
-        .into_iter()
-        .take(MAX_PATHS)
-        .map(|(_, ends)| ends)
-        .collect()
+    ranked.into_iter().map(|(_, ends)| ends).collect()
 }
 
 /// The index at each port of the first partition with both as full members, or else with one.
@@ -290,7 +322,7 @@ mod tests {
                 write(&format!("gid_attrs/types/{index}"), kind);
             }
         }
-        let ports = LocalPorts::read(&shimpi_os::infiniband::ports(&root), &Site::default());
+        let ports = LocalPorts::read(&shimpi_os::infiniband::ports(&root), &Site::default(), 0);
         let _ = fs::remove_dir_all(root);
         ports
     }
@@ -371,6 +403,23 @@ mod tests {
             choices(&two_rails, &two_rails)[1],
             "ib:2 (LID 2) - ib:2 (LID 2)"
         );
+    }
+
+    #[test]
+    fn ranks_spread_over_the_fastest_and_nearest_ports() {
+        let ports = ["a", "b", "c", "d"].map(|name| format!("{name} 1 ACTIVE 100 0x1 fe80::a"));
+        let mut ports = Vec::from_iter(ports.iter().map(String::as_str));
+        ports.push("e 1 ACTIVE 25 eth v2=fe80::a");
+        let favourite = |local_rank: usize, socket: usize| {
+            let mut host = host(&ports);
+            let distances = [[10, 10, 32, 32, 0], [32, 32, 10, 10, 0]][socket];
+            host.rank(distances.into(), local_rank);
+            let best = host.active.into_iter().min_by_key(|port| port.preference);
+            best.unwrap().device
+        };
+        let in_blocks = String::from_iter((0..8).map(|rank| favourite(rank, rank / 4)));
+        let in_turns = String::from_iter((0..8).map(|rank| favourite(rank, rank % 2)));
+        assert_eq!([in_blocks, in_turns], ["abbacddc", "adbcadbc"]);
     }
 
     #[test]

@@ -35,6 +35,8 @@ pub struct QpInfo {
     /// address on another fabric does not accept that packet.
     pub psn: u32,
     pub limits: PathLimits,
+    /// The segments that it takes before it has returned any credit.
+    pub credits: u32,
 }
 
 /// Our end of a reliable connection.
@@ -42,7 +44,7 @@ pub struct QueuePair {
     pair: Owned<ffi::QueuePair>,
     device: Arc<DeviceContext>,
     /// The requests that the send queue holds, at least 1.
-    pub depth: u64,
+    pub depth: usize,
     /// A send up to this long may be inline. It is 0 on some drivers.
     pub max_inline: usize,
 }
@@ -73,7 +75,7 @@ impl QueuePair {
         Ok(Self {
             pair,
             device: device.clone(),
-            depth: depth.min(attributes.max_send_wr).into(),
+            depth: depth.min(attributes.max_send_wr) as usize,
             max_inline: MAX_INLINE.min(attributes.max_inline_data) as usize,
         })
     }
@@ -99,7 +101,12 @@ impl QueuePair {
         (to.max_rd_atomic, to.max_dest_rd_atomic) =
             (limits.reads_in_flight, limits.reads_in_flight);
         if limits.reads_in_flight > 0 {
-            to.qp_access_flags = ACCESS_REMOTE_READ;
+            let atomics = if limits.has_atomics {
+                ACCESS_REMOTE_ATOMIC
+            } else {
+                0
+            };
+            to.qp_access_flags = ACCESS_REMOTE_READ | ACCESS_REMOTE_WRITE | atomics;
         }
         (to.timeout, to.retry_cnt) = (ACK_TIMEOUT, RETRY_COUNT);
         (to.min_rnr_timer, to.rnr_retry) = (RNR_TIMER, RNR_RETRY);
@@ -148,15 +155,24 @@ impl QueuePair {
         Ok(limits)
     }
 
+    /// Puts the pair in the error state, in which it touches no memory and answers no packet.
+    pub fn stop(&self) {
+        let mut to = ffi::QpAttributes::default();
+        to.qp_state = ffi::QPS_ERR;
+        // SAFETY: the pair is live. The call fails only if the device has stopped altogether.
+        unsafe { (self.device.verbs.modify_qp)(self.pair.raw(), &mut to, ffi::QP_STATE) };
+    }
+
     /// # Safety
     /// Unless the request is inline, its memory is registered and is left alone until it completes.
-    pub unsafe fn post(&self, mut request: ffi::SendWr, mut sge: ffi::Sge) -> Result<(), String> {
+    #[inline(always)]
+    pub unsafe fn post(&self, request: &mut ffi::SendWr, mut sge: ffi::Sge) -> Result<(), String> {
         // Some devices take a length of 0 to mean 2 GiB, so an empty send has no SGE.
         (request.num_sge, request.sg_list) = (c_int::from(sge.length > 0), &mut sge);
         let post = self.device.context.get().post_send;
         let post = post.ok_or("the driver cannot send")?;
         // SAFETY: the request is copied, and the caller vouches for the memory.
-        let code = unsafe { post(self.pair.raw(), &mut request, &mut ptr::null_mut()) };
+        let code = unsafe { post(self.pair.raw(), request, &mut ptr::null_mut()) };
         check(code, "post a send")
     }
 }

@@ -1,230 +1,204 @@
-//! One device's completion queue and SRQ, and the connections that share them.
+//! One device's completion queue and SRQ, which all its connections share.
 //!
-//! Only the program's thread delivers what arrives. But any thread that needs a credit or a send
-//! buffer must poll the completion queue for it, and then defers the events that it finds there.
+//! The engine takes the completions. But the service thread must hear of its probes while the program
+//! computes, so it too may empty the queue. It then defers what is not its own.
 
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::connection::{Connection, PROBE, SEND_QUEUE_ID};
 use super::device::DeviceContext;
 use super::ffi::{self, WorkCompletion};
-use super::limits::BUFFER_BYTES;
-use super::memory::RegisteredPages;
+use super::immediate::{Immediate, Kind};
+use super::limits::{self, BUFFER_BYTES};
+use super::memory::{Buffers, RegisteredBuffers};
 
-/// The completions that one poll takes. It bounds the time for which the lock is held.
-const POLL_BATCH: usize = 16;
-/// A port that is down at this many checks in a row has failed, and is not just retraining.
-const CHECKS_BEFORE_FAILURE: u32 = 3;
-
-pub enum Event<'a> {
-    /// The next bytes of a peer's stream.
-    Bytes(usize, &'a [u8]),
-    /// The oldest RDMA read from a peer has completed.
-    ReadDone(usize),
-}
+/// The completions that one poll takes.
+pub const POLL_BATCH: usize = 16;
+/// This bit is in the `wr_id` of every request on a send queue. A receive has the index of its buffer.
+pub const SEND_QUEUE: u64 = 1 << 63;
 
 pub struct SharedQueues {
-    state: Mutex<QueueState>,
-    pub(super) device: Arc<DeviceContext>,
+    /// Its place among this rank's devices, and so in their [keys](crate::transport::RemoteKey).
+    pub index: usize,
+    pub receive: RegisteredBuffers,
+    /// All devices have the same, so that any can send what another has failed to.
+    pub send: RegisteredBuffers,
+    state: Mutex<Completions>,
+    pub device: Arc<DeviceContext>,
 }
 
-pub(super) struct QueueState {
-    /// By the number of their queue pair.
-    pub connections: FxHashMap<u32, Connection>,
-    receive_buffers: RegisteredPages,
-    /// The buffers of the last batch. They are posted at the next poll, not to delay the program.
-    unposted: Vec<usize>,
-    /// Room for one batch.
-    completions: Vec<WorkCompletion>,
-    device: Arc<DeviceContext>,
-    /// Events that wait for the program's thread: a queue pair's number, and its bytes or none for
-    /// the end of a read. Credits bound them.
-    deferred: VecDeque<(u32, Option<Vec<u8>>)>,
-    /// For each port, the checks in a row that found it down.
-    checks_down: FxHashMap<u32, u32>,
+#[derive(Default)]
+struct Completions {
+    deferred: VecDeque<WorkCompletion>,
+    /// The queue pairs that the engine has not adopted, by their numbers.
+    probes: FxHashMap<u32, Probe>,
+}
+
+#[derive(Default)]
+struct Probe {
+    is_in_flight: bool,
+    is_acknowledged: bool,
+    has_arrived: bool,
+    failure: Option<String>,
+    /// What the peer has sent since its own probe passed.
+    early: Vec<WorkCompletion>,
+}
+
+impl WorkCompletion {
+    /// The receive buffer that it is of. After an error the opcode is not valid, but this is.
+    #[inline]
+    pub fn buffer(&self) -> Option<usize> {
+        (self.wr_id & SEND_QUEUE == 0).then_some(self.wr_id as usize)
+    }
 }
 
 impl SharedQueues {
-    pub(super) fn open(name: &str, ranks: usize) -> Result<Arc<Self>, String> {
-        let device = DeviceContext::open(name, ranks)?;
-        let bytes = device.srq_depth * BUFFER_BYTES;
-        let mut state = QueueState {
-            connections: FxHashMap::default(),
-            receive_buffers: RegisteredPages::new(&device, bytes, ffi::ACCESS_LOCAL_WRITE)?,
-            unposted: (0..device.srq_depth).collect(),
-            completions: vec![WorkCompletion::default(); POLL_BATCH],
-            device: device.clone(),
-            deferred: VecDeque::new(),
-            checks_down: FxHashMap::default(),
+    /// Takes up to `receives` buffers, and fewer if that many cannot be pinned. `send` are those of
+    /// the devices that are open already.
+    pub(super) fn open(
+        (name, index): (&str, usize),
+        mut receives: u32,
+        send: Option<Arc<Buffers>>,
+    ) -> Result<Arc<Self>, String> {
+        let device = DeviceContext::open(name)?;
+        receives = receives.min(device.srq_depth);
+        let register = |receives: u32| {
+            let new = || Buffers::new(device.limits.send_buffers(receives));
+            let send = RegisteredBuffers::new(&device, send.clone().map_or_else(new, Ok)?)?;
+            let receive = RegisteredBuffers::new(&device, Buffers::new(receives as usize)?)?;
+            Ok::<_, String>((receive, send))
         };
-        state.post_receives()?;
-        Ok(Arc::new(Self {
-            state: Mutex::new(state),
+        let (receive, send) = loop {
+            match register(receives) {
+                Err(_) if receives > limits::FEWEST_RECEIVES => receives /= 2,
+                outcome => break outcome?,
+            }
+        };
+        let queues = Self {
+            index,
+            receive,
+            send,
+            state: Mutex::default(),
             device,
-        }))
+        };
+        (0..receives as usize).try_for_each(|buffer| queues.post_receive(buffer))?;
+        Ok(Arc::new(queues))
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, QueueState> {
-        self.state.lock()
+    /// The receives that are posted while none is in use.
+    pub fn depth(&self) -> u32 {
+        self.receive.buffers.count() as u32
     }
 
-    /// Creates a connection that is not yet connected, and gives the number of its queue pair.
-    pub(super) fn add_connection(&self, peer: usize, port: u32) -> Result<u32, String> {
-        // Only the service thread adds connections, so the count cannot grow after this check.
-        let limit = self.device.max_connections;
-        if self.state().connections.len() >= limit {
-            return Err(format!(
-                "its completion queue has room for only {limit} connections"
-            ));
+    /// Gives a receive buffer back to the device. Nothing may read it until its next completion.
+    #[inline]
+    pub fn post_receive(&self, buffer: usize) -> Result<(), String> {
+        let sge = self.receive.sge(buffer, BUFFER_BYTES);
+        // SAFETY: the buffers are registered for as long as the device lives.
+        unsafe { self.device.post_receive(buffer as u64, sge) }
+    }
+
+    /// Fills the front of `batch` with completions of adopted queue pairs, and counts them.
+    #[inline]
+    pub fn poll(&self, batch: &mut [WorkCompletion]) -> Result<usize, String> {
+        let state = &mut *self.state.lock();
+        if state.deferred.is_empty() && state.probes.is_empty() {
+            return self.device.poll(batch);
         }
-        let connection = Connection::new(&self.device, peer, port)?;
-        let number = connection.pair.number();
-        self.state().connections.insert(number, connection);
-        Ok(number)
+        self.defer(state)?;
+        let count = batch.len().min(state.deferred.len());
+        (batch.iter_mut().zip(state.deferred.drain(..count))).for_each(|(to, it)| *to = it);
+        Ok(count)
     }
 
-    /// Delivers events in order. Returns whether anything happened, if only a credit return.
-    pub fn poll(&self, mut handler: impl FnMut(Event)) -> bool {
-        let state = &mut *self.state();
-        let any_deferred = !state.deferred.is_empty();
-        while let Some((number, bytes)) = state.deferred.pop_front() {
-            if let Some(connection) = state.connections.get_mut(&number) {
-                deliver(connection, bytes.as_deref(), &mut handler);
+    /// Whether there are completions, or a failure, that the engine has yet to see.
+    pub(super) fn has_news(&self) -> bool {
+        let state = &mut *self.state.lock();
+        self.defer(state).is_err() || !state.deferred.is_empty()
+    }
+
+    /// Empties the completion queue.
+    #[cold]
+    fn defer(&self, state: &mut Completions) -> Result<(), String> {
+        let mut batch = [WorkCompletion::default(); POLL_BATCH];
+        loop {
+            let count = self.device.poll(&mut batch)?;
+            for completion in &batch[..count] {
+                match state.probes.get_mut(&completion.qp_num) {
+                    Some(probe) => self.complete_probe(probe, completion)?,
+                    None => state.deferred.push_back(*completion),
+                }
+            }
+            if count < POLL_BATCH {
+                return Ok(());
             }
         }
-        let count = state.poll_batch(|connection, bytes| deliver(connection, bytes, &mut handler));
-        count > 0 || any_deferred
+    }
+
+    fn complete_probe(&self, probe: &mut Probe, completion: &WorkCompletion) -> Result<(), String> {
+        let buffer = completion.buffer();
+        probe.is_in_flight &= buffer.is_some();
+        if completion.status != ffi::WC_SUCCESS {
+            let reason = self.device.status_text(completion.status);
+            probe.failure.get_or_insert(reason);
+        } else if buffer.is_none() {
+            probe.is_acknowledged = true;
+        } else if Immediate::decode(completion.imm_data).kind == Kind::Probe {
+            probe.has_arrived = true;
+        } else {
+            probe.early.push(*completion);
+            return Ok(());
+        }
+        buffer.map_or(Ok(()), |buffer| self.post_receive(buffer))
+    }
+
+    /// Keeps the completions of a new queue pair from the engine.
+    pub(super) fn expect_probe(&self, qp_number: u32) {
+        self.state.lock().probes.insert(qp_number, Probe::default());
+    }
+
+    /// Whether a queue pair may now post its probe. The completion queue must have room for that.
+    pub(super) fn admit_probe(&self, qp_number: u32) -> bool {
+        let state = &mut *self.state.lock();
+        let is_broken = self.defer(state).is_err();
+        let in_flight = state.probes.values().filter(|probe| probe.is_in_flight);
+        let is_admitted = is_broken || in_flight.count() < self.device.max_requests;
+        state.probes.entry(qp_number).or_default().is_in_flight = is_admitted;
+        is_admitted
+    }
+
+    /// Whether the peer's probe has arrived, and ours has been acknowledged.
+    pub(super) fn has_passed_probes(&self, qp_number: u32) -> Result<bool, String> {
+        let state = &mut *self.state.lock();
+        self.defer(state)?;
+        let probe = state.probes.entry(qp_number).or_default();
+        (probe.failure.clone()).map_or(Ok(probe.has_arrived && probe.is_acknowledged), Err)
+    }
+
+    /// Lets the engine have the completions of a queue pair, which it has adopted or which is gone.
+    pub(super) fn end_probe(&self, qp_number: u32) {
+        let state = &mut *self.state.lock();
+        if state.probes.contains_key(&qp_number) {
+            // Its last completions must not be taken for those of a later pair with the same number.
+            let _ = self.defer(state);
+            let probe = state.probes.remove(&qp_number).unwrap_or_default();
+            state.deferred.extend(probe.early);
+        }
     }
 
     /// Makes the descriptor readable at the next completion. Poll once more before sleeping on it.
-    pub fn prepare_to_sleep(&self) {
+    pub fn prepare_to_sleep(&self) -> Result<(), String> {
         while self.device.take_event() {}
-        if let Err(reason) = self.device.arm() {
-            self.state().fail_all(&reason);
-        }
-    }
-
-    /// Marks the connections that have an error among the completions, or whose port has failed.
-    pub(super) fn check_health(&self) {
-        let mut ports: Vec<_> = self
-            .state()
-            .connections
-            .values()
-            .map(|connection| connection.port)
-            .collect();
-        ports.sort_unstable();
-        ports.dedup();
-        for port in ports {
-            let is_active = self
-                .device
-                .port(port)
-                .is_ok_and(|port| port.state == ffi::PORT_ACTIVE);
-            let state = &mut *self.state();
-            let checks_down = state.checks_down.entry(port).or_default();
-            *checks_down = if is_active { 0 } else { *checks_down + 1 };
-            if *checks_down >= CHECKS_BEFORE_FAILURE {
-                for connection in state.connections.values_mut() {
-                    if connection.port == port {
-                        connection.fail("the port at this end has gone down".into());
-                    }
-                }
-            }
-        }
-        self.state().poll_and_defer();
+        self.device.arm()
     }
 }
 
 impl AsFd for SharedQueues {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.device.as_fd()
-    }
-}
-
-fn deliver(connection: &mut Connection, bytes: Option<&[u8]>, handler: &mut impl FnMut(Event)) {
-    let Some(bytes) = bytes else {
-        return handler(Event::ReadDone(connection.peer));
-    };
-    handler(Event::Bytes(connection.peer, bytes));
-    connection.owe_credit();
-}
-
-impl QueueState {
-    /// Empties the completion queue and refills the SRQ, and copies the events for the program.
-    pub fn poll_and_defer(&mut self) {
-        let mut deferred = std::mem::take(&mut self.deferred);
-        let mut defer = |connection: &mut Connection, bytes: Option<&[u8]>| {
-            deferred.push_back((connection.pair.number(), bytes.map(<[u8]>::to_vec)));
-        };
-        while self.poll_batch(&mut defer) == POLL_BATCH {}
-        self.deferred = deferred;
-        // The next poll may be seconds away, and a small SRQ may be empty until then.
-        if let Err(reason) = self.post_receives() {
-            self.fail_all(&reason);
-        }
-    }
-
-    /// Handles some completions and counts them. `take` gets bytes, or none for the end of a read.
-    fn poll_batch(&mut self, mut take: impl FnMut(&mut Connection, Option<&[u8]>)) -> usize {
-        let polled = self
-            .post_receives()
-            .and_then(|()| self.device.poll(&mut self.completions));
-        let count = polled.unwrap_or_else(|reason| {
-            self.fail_all(&reason);
-            0
-        });
-        for completion in &self.completions[..count] {
-            // After an error only `wr_id`, `status` and `qp_num` are valid, and not the opcode.
-            let buffer = (completion.wr_id != SEND_QUEUE_ID).then_some(completion.wr_id as usize);
-            match (self.connections.get_mut(&completion.qp_num), buffer) {
-                // Its connection failed its probe, and is gone.
-                (None, _) => {}
-                (Some(connection), _) if completion.status != ffi::WC_SUCCESS => {
-                    connection.fail(self.device.status_text(completion.status));
-                }
-                (Some(connection), None) => {
-                    if connection.complete() {
-                        take(connection, None);
-                    }
-                }
-                (Some(connection), Some(_)) if u32::from_be(completion.imm_data) == PROBE => {
-                    connection.has_received_probe = true;
-                }
-                (Some(connection), Some(buffer)) => {
-                    let returned = u32::from_be(completion.imm_data);
-                    connection.credits = connection.credits.saturating_add(returned);
-                    let len = BUFFER_BYTES.min(completion.byte_len as usize);
-                    if len > 0 {
-                        let start = self.receive_buffers.at(buffer * BUFFER_BYTES, len);
-                        // SAFETY: the device has filled the buffer, which is not yet posted again.
-                        let bytes = unsafe { std::slice::from_raw_parts(start, len) };
-                        take(connection, Some(bytes));
-                    }
-                }
-            }
-            self.unposted.extend(buffer);
-        }
-        count
-    }
-
-    #[inline]
-    fn post_receives(&mut self) -> Result<(), String> {
-        while let Some(buffer) = self.unposted.pop() {
-            let region = &self.receive_buffers.region;
-            let sge = region.sge(buffer * BUFFER_BYTES, BUFFER_BYTES);
-            // SAFETY: the buffer is read only between its completion and its next posting.
-            unsafe { self.device.post_receive(buffer as u64, sge) }?;
-        }
-        Ok(())
-    }
-
-    fn fail_all(&mut self, reason: &str) {
-        self.connections
-            .values_mut()
-            .for_each(|connection| connection.fail(reason.into()));
     }
 }

@@ -2,10 +2,13 @@
 //! counters show which way the data went.
 
 mod fabric;
+mod memory;
+mod rails;
 mod sites;
+mod windows;
 
 use super::{FALLBACK, scenarios};
-use crate::support::{Finished, Level, Mpi};
+use crate::support::{Finished, Level, Mpi, tool};
 use fabric::Fabric;
 
 const MIB: u64 = 1 << 20;
@@ -62,9 +65,8 @@ fn carries_everything(provider: &'static str, expected: Expected) {
     );
     assert!(counters.sent_bytes > LONG_BYTES - read, "{counters:?}");
 
-    let counters = run(5, &["flood"]);
-    assert!(counters.rnr_naks > 0, "{counters:?}");
-    assert!(counters.sent_bytes > 4 * MIB, "{counters:?}");
+    let counters = run(5, &["flood", "count"]);
+    assert!(counters.sent_bytes > 3 * MIB, "{counters:?}");
 
     // The sample differs by provider, so that each program runs on some.
     let first = provider.bytes().map(usize::from).sum::<usize>();
@@ -91,7 +93,7 @@ providers! {
     mlx5: "mlx5", EVERYTHING;
     rxe: "rxe", EVERYTHING;
     hfi1_grants_no_inline_data: "hfi1", Expected { inlines: false, ..EVERYTHING };
-    small_limits: "small", Expected { read_bytes: MIB + MIB / 4, ..EVERYTHING };
+    small_limits: "small", EVERYTHING;
     queues_cut_and_written_back: "clamping", EVERYTHING;
     queues_cut_silently: "hiding", EVERYTHING;
     no_rdma_read: "no-read", Expected { inlines: false, read_bytes: 0 };
@@ -111,20 +113,53 @@ fn data_moves_while_ranks_compute_and_memory_stays_bounded() {
 }
 
 #[test]
-fn long_messages_are_sent_where_their_memory_cannot_be_registered() {
-    for provider in ["little-pinning", "fork-unsafe"] {
-        let fabric = require!(Fabric::of(provider));
-        assert_passed(&fabric.mpirun(2).arg(scenarios()).arg("4MiB").run(), 2);
-        let counters = fabric.take_counters();
-        assert!(counters.sent_bytes > LONG_BYTES, "{counters:?}");
-        assert_eq!(counters.read_bytes, 0);
-    }
+fn many_senders_cause_no_retry_and_a_full_srq_loses_nothing() {
+    let fabric = require!(Fabric::of("mlx5"));
+    assert_passed(&fabric.mpirun(33).arg(scenarios()).arg("flood").run(), 33);
+    assert_eq!(fabric.take_counters().rnr_naks, 0);
+    let fabric = require!(Fabric::of("hiding"));
+    assert_passed(
+        &fabric.mpirun(14).arg(scenarios()).arg("overflow").run(),
+        14,
+    );
+    assert!(fabric.take_counters().rnr_naks > 0);
+}
+
+/// The limit is a fifth above the count in `docs/performance.md`. A mutex takes an atomic instruction,
+/// which callgrind counts as a bus event.
+#[test]
+fn a_short_send_takes_few_instructions_and_no_atomic_one() {
+    require!(tool("valgrind").and(Level::Ci.reached()));
+    let fabric = require!(Fabric::of("mlx5"));
+    let job = fabric
+        .mpirun(2)
+        .args(["valgrind", "--tool=callgrind", "--collect-bus=yes"]);
+    // The second toggle leaves out the mock's own work.
+    let job = job.args(["--toggle-collect=measured", "--toggle-collect=post_send"]);
+    let job = job.arg("--callgrind-out-file=counts-%q{PMI_RANK}");
+    job.arg(scenarios())
+        .arg("short-sends")
+        .run()
+        .assert_success();
+    let counts = fabric.read("counts-0");
+    let totals = counts
+        .lines()
+        .find_map(|line| line.strip_prefix("totals: "));
+    let mut totals = totals
+        .unwrap()
+        .split(' ')
+        .map(|it| it.parse::<u64>().unwrap() / 1000);
+    let (instructions, atomics) = (totals.next().unwrap(), totals.next().unwrap_or(0));
+    assert!(
+        (1..600).contains(&instructions) && atomics == 0,
+        "{instructions}, {atomics}"
+    );
 }
 
 #[test]
 fn unlike_devices_obey_the_limits_of_both() {
     for (other, mtu, read_bytes) in [
-        ("small", 512, MIB + MIB / 4),
+        ("small", 512, LONG_BYTES),
         ("no-read", 4096, 0),
         ("virtual-function", 4096, LONG_BYTES),
     ] {
@@ -150,11 +185,9 @@ fn unlike_devices_obey_the_limits_of_both() {
 }
 
 #[test]
-fn memory_is_pinned_only_for_a_transfer_and_survives_a_fork() {
+fn a_rank_that_waits_sleeps() {
     let fabric = require!(Fabric::of("hfi1"));
-    let job = fabric.mpirun(2).arg(scenarios());
-    assert_passed(&job.args(["remap", "cancel", "fork", "sleep"]).run(), 2);
-    assert!(fabric.take_counters().read_bytes > 4 * MIB);
+    assert_passed(&fabric.mpirun(2).arg(scenarios()).arg("sleep").run(), 2);
 }
 
 #[test]
@@ -171,17 +204,6 @@ fn the_device_does_not_take_a_closed_standard_stream() {
     let job = fabric.mpirun(2).env("CLOSE_STDIO", "1").arg(scenarios());
     assert_eq!(job.run().assert_success().output(), "");
     assert!(fabric.take_counters().sent_bytes > PROBE_BYTES);
-}
-
-#[test]
-fn peers_past_the_room_in_the_completion_queue_use_tcp() {
-    let fabric = require!(Fabric::of("clamping"));
-    let job = fabric.mpirun_with_fallback(7).arg(scenarios()).run();
-    job.assert_success()
-        .assert_says("passed on 7 ranks")
-        .assert_says_times(FALLBACK, 1)
-        .assert_says("room for only 4 connections");
-    assert!(fabric.take_counters().read_bytes > 0);
 }
 
 /// Three ranks fall back to TCP with one line that gives `reason`, or refuse to with the same.
@@ -215,14 +237,16 @@ fn a_lost_probe_falls_back_to_tcp() {
 }
 
 #[test]
-fn a_probe_that_never_completes_times_out() {
+fn probes_that_never_complete_cost_the_job_one_time_out() {
     require!(Level::Ci.reached());
     let fabric = require!(Fabric::of("mlx5"));
     fabric.inject("path-silent");
-    let job = fabric.mpirun_with_fallback(2).arg(scenarios()).run();
+    let job = fabric.mpirun_with_fallback(8).arg(scenarios()).run();
     job.assert_success()
         .assert_says_times(FALLBACK, 1)
         .assert_says("(no answer)");
+    // Seven pairs meet one after the other, and a time-out takes 8 s.
+    assert!(job.elapsed.as_secs() < 3 * 8, "{job}");
 }
 
 /// One rank stops before it has posted its probe, and both stop while they wait for the probes.
@@ -245,7 +269,7 @@ fn a_stop_during_the_probe_is_not_a_time_out() {
     }
 }
 
-/// Starts a fault during a job, which must end with one report that gives `reason`.
+/// Starts a fault during a job that may not use TCP, which must end with one report that gives `reason`.
 fn assert_ends_the_job(fault: &str, scenario: &str, reason: &str) {
     let fabric = require!(Fabric::of("mlx5"));
     let job = fabric.mpirun(2).env("SABOTAGE", format!("touch {fault}"));

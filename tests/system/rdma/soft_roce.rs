@@ -89,7 +89,16 @@ impl Machines {
 
     /// Runs a script, and gives the growth of one of host0's RDMA counters.
     fn counting<const N: usize>(&self, counters: [&str; N], script: &str) -> (Finished, [u64; N]) {
-        let show = "rdma statistic show link rxe0/1";
+        self.counting_on("rxe0", counters, script)
+    }
+
+    fn counting_on<const N: usize>(
+        &self,
+        device: &str,
+        counters: [&str; N],
+        script: &str,
+    ) -> (Finished, [u64; N]) {
+        let show = format!("rdma statistic show link {device}/1");
         let job = self.run(&format!("{show}; {script} && {show}"));
         job.assert_success();
         let words: Vec<_> = job.stdout.split_whitespace().collect();
@@ -168,9 +177,18 @@ fn long_messages_are_read_in_place(vm: &Machines) {
     assert!(packets > (80 << 20) / 4096 && sends < 500, "{job}");
 }
 
-fn memory_is_pinned_only_for_a_transfer_and_survives_a_fork(vm: &Machines) {
-    let job = vm.across("", "$PROGRAM remap cancel fork sleep");
+fn a_buffer_stays_registered_and_never_sends_stale_pages(vm: &Machines) {
+    let job = vm.across(
+        "",
+        "$PROGRAM resend remap grow truncate cancel fork fork-between sleep",
+    );
     assert_eq!(job.assert_success().output(), "passed on 2 ranks\n");
+}
+
+fn a_window_is_accessed_while_its_target_is_stopped(vm: &Machines) {
+    let job =
+        vm.run("ON_LAST='ssh host1' $MPIRUN -H host0,host1:2 $PROGRAM stopped count </dev/null");
+    assert_eq!(job.assert_success().output(), "passed on 3 ranks\n");
 }
 
 fn a_flood_loses_nothing(vm: &Machines) {
@@ -212,7 +230,7 @@ fn completed_sends_arrive_with_no_further_call(vm: &Machines) {
 }
 
 fn c_tests() -> Vec<PathBuf> {
-    let filter = env::var("C_TESTS").unwrap_or("p2p_,coll_".into());
+    let filter = env::var("C_TESTS").unwrap_or("p2p_,coll_,window_".into());
     let is_wanted = |source: &PathBuf| {
         let name = source.file_name().unwrap().to_string_lossy();
         filter.split(',').any(|word| name.contains(word))
@@ -271,11 +289,14 @@ fn a_low_limit_on_locked_memory(vm: &Machines) {
         &format!("prlimit --memlock=65536 {UNPRIVILEGED}"),
         "raise `ulimit -l`",
     );
-    // With room for the queues but not for the message, it is copied through them.
+    // With room for the queues but not for the message, it goes in parts.
     let job = vm.across(
         &format!("SHIMPI_TRANSPORTS=rdma prlimit --memlock=3000000 {UNPRIVILEGED}"),
         "$PROGRAM 4MiB",
     );
+    assert_eq!(job.assert_success().output(), "passed on 2 ranks\n");
+    let limit = format!("SHIMPI_TRANSPORTS=rdma prlimit --memlock=8388608 {UNPRIVILEGED}");
+    let job = vm.run(&format!("{limit} $MPIRUN -n 2 $PROGRAM many-buffers"));
     assert_eq!(job.assert_success().output(), "passed on 2 ranks\n");
 }
 
@@ -287,14 +308,47 @@ fn ports_that_cannot_reach_each_other(vm: &Machines) {
     vm.falls_back("", "nothing gets from rxe0:1");
 }
 
-fn a_path_that_dies_ends_the_job(vm: &Machines) {
+fn a_job_goes_on_over_tcp_when_its_path_dies(vm: &Machines) {
+    let job = vm.across(&format!("SABOTAGE='{DROP_ROCE}'"), "$PROGRAM survive count");
+    job.assert_success()
+        .assert_says_times("mpirun:", 1)
+        .assert_says("going on over TCP");
+}
+
+fn two_rails_share_a_long_message_and_one_takes_over(vm: &Machines) {
+    let add = |host| {
+        format!(
+            "ip address add 10.79.0.{host}/24 dev eth1 && ip link set eth1 mtu 9000 up && \
+             rdma link add rxe1 type rxe netdev eth1"
+        )
+    };
+    vm.run(&add(1)).assert_success();
+    vm.on_host1(&add(2));
+    let script = "$MPIRUN -H host0,host1 $PROGRAM 4MiB";
+    let packets = ["rxe0", "rxe1"].map(|device| vm.counting_on(device, ["sent_pkts"], script).1[0]);
+    let sabotage = DROP_ROCE.replace("udp", "iif eth0 udp");
+    let job = vm.across(&format!("SABOTAGE='{sabotage}'"), "$PROGRAM survive count");
+    vm.run("rdma link delete rxe1").assert_success();
+    vm.on_host1("rdma link delete rxe1");
+
+    println!("packets on each rail: {packets:?}");
+    assert!(
+        packets.iter().all(|&it| it > (2 << 20) / 4096),
+        "{packets:?}"
+    );
+    job.assert_success()
+        .assert_says_times("mpirun:", 1)
+        .assert_says("going on from rxe1:1");
+}
+
+fn a_path_that_dies_ends_a_job_without_tcp(vm: &Machines) {
     let job = vm.sabotaged(&format!(
-        "SABOTAGE='{DROP_ROCE} && touch broken' $MPIRUN -H host0,host1 $PROGRAM break-busy"
+        "SHIMPI_TRANSPORTS=rdma SABOTAGE='{DROP_ROCE} && touch broken' $MPIRUN -H host0,host1 $PROGRAM break-busy"
     ));
     job.assert_says("rxe0:1 (GID 1, 10.78.0.2) on host1");
 }
 
-fn a_port_that_dies_while_idle_ends_the_job(vm: &Machines) {
+fn a_port_that_dies_while_idle_ends_a_job_without_tcp(vm: &Machines) {
     let job = vm.sabotaged(
         "SABOTAGE='ip link set eth0 down && touch broken' SHIMPI_TRANSPORTS=rdma $MPIRUN -n 2 $PROGRAM break-idle",
     );
@@ -332,7 +386,8 @@ type Case = (&'static str, fn(&Machines));
 const CASES: &[Case] = cases![
     a_command_line_for_ucx_gets_shared_memory_and_rdma,
     long_messages_are_read_in_place,
-    memory_is_pinned_only_for_a_transfer_and_survives_a_fork,
+    a_buffer_stays_registered_and_never_sends_stale_pages,
+    a_window_is_accessed_while_its_target_is_stopped,
     a_flood_loses_nothing,
     random_traffic_loses_and_reorders_nothing,
     completed_sends_arrive_with_no_further_call,
@@ -341,8 +396,10 @@ const CASES: &[Case] = cases![
     no_library,
     a_low_limit_on_locked_memory,
     ports_that_cannot_reach_each_other,
-    a_path_that_dies_ends_the_job,
-    a_port_that_dies_while_idle_ends_the_job,
+    a_job_goes_on_over_tcp_when_its_path_dies,
+    two_rails_share_a_long_message_and_one_takes_over,
+    a_path_that_dies_ends_a_job_without_tcp,
+    a_port_that_dies_while_idle_ends_a_job_without_tcp,
     ports_that_are_down_or_missing,
 ];
 

@@ -70,6 +70,7 @@ struct Job<'job> {
     routes: Routes,
     notices: Vec<String>,
     told_of_fallback: bool,
+    told_of_failover: bool,
     next_beat: Instant,
     last_interrupt: Option<Instant>,
     /// The first failure to write output.
@@ -116,6 +117,7 @@ pub fn run<'job>(
         routes: Routes::default(),
         notices: Vec::new(),
         told_of_fallback: false,
+        told_of_failover: false,
         next_beat: clock::now() + HEARTBEAT_INTERVAL,
         last_interrupt: None,
         output_failure: None,
@@ -291,6 +293,10 @@ impl Job<'_> {
             Report::Fallback { text } if !self.told_of_fallback => {
                 self.console.say(&text);
                 self.told_of_fallback = true;
+            }
+            Report::Failover { text } if !self.told_of_failover => {
+                self.console.say(&text);
+                self.told_of_failover = true;
             }
             Report::Route {
                 peer,

@@ -46,6 +46,8 @@ fn port_list() -> PortList {
         device: "mlx5_0".into(),
         number,
         megabits: 100_000,
+        device_index: 1,
+        preference: 2,
         link_layer,
         gids,
         pkeys: vec![(0, 0xffff)],
@@ -121,10 +123,12 @@ fn fuzz_queue_pair_limits() {
     let ours = QpInfo {
         number: 0x11,
         psn: PSN_MASK,
+        credits: 8,
         limits: PathLimits {
             mtu: 4,
             max_message_bytes: 1 << 30,
             reads_in_flight: 2,
+            has_atomics: true,
             needs_grh: false,
         },
     };

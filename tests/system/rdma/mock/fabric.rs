@@ -1,4 +1,4 @@
-//! Jobs on `tests/mock_verbs`, in namespaces whose `/sys/class/infiniband` lists its one device.
+//! Jobs on `tests/mock_verbs`, in namespaces whose `/sys/class/infiniband` lists its devices.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -13,7 +13,11 @@ pub struct Counters {
     pub inline_sends: u64,
     pub sent_bytes: u64,
     pub read_bytes: u64,
+    pub written_bytes: u64,
+    pub atomics: u64,
     pub rnr_naks: u64,
+    pub sends_of_mock1: u64,
+    pub read_by_mock1: u64,
 }
 
 pub struct Fabric {
@@ -27,14 +31,20 @@ impl Fabric {
         namespaces()?;
         super::super::verbs_header()?;
         let directory = Scratch::create();
-        let port = "class/infiniband/mock0/ports/1";
-        let (link_layer, gid, gid_type) = match provider {
+        directory.write("counters", [0; size_of::<Counters>()]);
+        let fabric = Self {
+            provider,
+            directory,
+        };
+        Ok(fabric.with_device("mock0"))
+    }
+
+    /// The mock also has `mock1`.
+    pub fn with_device(self, device: &str) -> Self {
+        let (link_layer, gid, gid_type) = match self.provider {
             "rxe" => ("Ethernet", "::ffff:10.0.0.1", "RoCE v2"),
             _ => ("InfiniBand", "fe80::1", "IB/RoCE v1"),
         };
-        for folder in ["gids", "gid_attrs/types"] {
-            fs::create_dir_all(directory.path().join(port).join(folder)).unwrap();
-        }
         for (name, text) in [
             ("state", "4: ACTIVE"),
             ("rate", "100 Gb/sec (4X EDR)"),
@@ -43,13 +53,9 @@ impl Fabric {
             ("gids/0", gid),
             ("gid_attrs/types/0", gid_type),
         ] {
-            directory.write(&format!("{port}/{name}"), format!("{text}\n"));
+            self.describe(&format!("infiniband/{device}/ports/1/{name}"), text);
         }
-        directory.write("counters", [0; size_of::<Counters>()]);
-        Ok(Self {
-            provider,
-            directory,
-        })
+        self
     }
 
     /// A job that fails unless every pair of its ranks that talks does so by RDMA.
@@ -75,6 +81,11 @@ impl Fabric {
         self.directory.write(fault, "");
     }
 
+    /// Reads a file that a job has left in its directory.
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.directory.path().join(name)).unwrap()
+    }
+
     /// Sets a file of sysfs, by its path below `/sys/class`.
     pub fn describe(&self, path: &str, text: &str) {
         let path = self.directory.path().join("class").join(path);
@@ -92,7 +103,11 @@ impl Fabric {
             inline_sends: word(1),
             sent_bytes: word(2),
             read_bytes: word(3),
-            rnr_naks: word(4),
+            written_bytes: word(4),
+            atomics: word(5),
+            rnr_naks: word(6),
+            sends_of_mock1: word(7),
+            read_by_mock1: word(8),
         }
     }
 }
