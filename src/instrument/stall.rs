@@ -160,7 +160,7 @@ fn snapshot(mpi: &dyn Inspect) -> Snapshot {
     let call = lock::current_call();
     let (mut awaited, awaited_ranks) = analyse(mpi, call);
     let unlisted = awaited.split_off(awaited.len().min(MOST_AWAITED)).len();
-    let traffic = mpi.engine().traffic().into_iter().enumerate();
+    let traffic = mpi.engine().traffic().into_iter();
     let traffic = traffic.map(|(peer, t)| Frames {
         peer,
         sent: t.sent,
@@ -173,9 +173,7 @@ fn snapshot(mpi: &dyn Inspect) -> Snapshot {
         unreceived: unreceived(mpi),
         locks: locks(mpi),
         awaited_ranks,
-        traffic: traffic
-            .filter(|frames| frames.sent + frames.received > 0)
-            .collect(),
+        traffic: traffic.collect(),
         stack: stack.callers(),
         ..Snapshot::default()
     }

@@ -1,10 +1,11 @@
 //! The wire-up: each rank learns its rank and the node map, and gets a store for its addresses.
 //!
 //! Every launcher offers a key-value store with put, barrier and get. `KeyValueStore` has one
-//! implementation each for PMI-1, PMIx and no launcher at all. The wire-up takes two barriers,
-//! traffic linear in the number of ranks, and no name lookup.
+//! implementation each for PMI-1, PMIx and no launcher at all. The wire-up takes two or three
+//! barriers, traffic linear in the number of ranks, and no name lookup.
 
 mod detect;
+mod gather;
 mod libpmix_search;
 mod node_map;
 mod pmi1;
@@ -43,8 +44,7 @@ impl fmt::Display for JobId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostId(pub u64);
 
-/// The keys of the wire-up. They never change, so that different versions can recognise each other.
-const RANK_INFO_KEY: &str = "card";
+/// It never changes, so that different versions can recognise each other.
 const NODE_MAP_KEY: &str = "node-map";
 
 /// This process's place in a job. Clones share one connection to the launcher.
@@ -53,12 +53,12 @@ pub struct Job {
     pub rank: usize,
     pub size: usize,
     /// The host of each rank, numbered by first appearance. Ranks of one host can share memory.
-    pub hosts: Vec<u32>,
+    pub hosts: Arc<[u32]>,
     /// What each host calls itself. Only for messages: a name need be neither unique nor resolvable.
-    pub host_names: Vec<String>,
-    pub host_ids: Vec<HostId>,
+    pub host_names: Arc<[String]>,
+    pub host_ids: Arc<[HostId]>,
     /// For each host, the first host with the same kernel.
-    kernels: Vec<u32>,
+    kernels: Arc<[u32]>,
     /// How many of this host's ranks can run at once, by all their affinities and cgroup quotas.
     pub cores: usize,
     /// Random, public and unique to the job.
@@ -72,6 +72,11 @@ trait KeyValueStore: Send {
     fn put(&mut self, key: &str, value: &str) -> Result<()>;
     fn barrier(&mut self) -> Result<()>;
     fn get(&mut self, rank: usize, key: &str) -> Result<String>;
+
+    /// The launcher's number for the node of each of the job's `size` ranks, if it tells.
+    fn launchers_nodes(&mut self, _size: usize) -> Option<Vec<u32>> {
+        None
+    }
 
     fn app_number(&mut self) -> Option<u32> {
         None
@@ -126,22 +131,14 @@ impl Joining {
 }
 
 impl Job {
-    /// Rank 0 reads every rank's info and publishes one node map, so no other rank reads them all.
+    /// Rank 0 gathers every rank's info and publishes one node map, so no other rank reads them all.
     fn wire_up(
         rank: usize,
         size: usize,
         info: &RankInfo,
         mut store: Box<dyn KeyValueStore>,
     ) -> Result<Self> {
-        if rank != 0 {
-            store.put(RANK_INFO_KEY, &info.to_string())?;
-        }
-        store.barrier()?;
-        let node_map = if rank == 0 {
-            let mut infos = vec![info.to_string()];
-            for other in 1..size {
-                infos.push(store.get(other, RANK_INFO_KEY)?);
-            }
+        let node_map = if let Some(infos) = gather::gather((rank, size), info, &mut *store)? {
             let node_map = NodeMap::compile(&infos)?;
             store.put(NODE_MAP_KEY, &node_map)?;
             store.barrier()?;
@@ -164,10 +161,10 @@ impl Job {
             rank,
             size,
             cores: cores[hosts[rank] as usize] as usize,
-            hosts,
-            host_names,
-            host_ids,
-            kernels,
+            hosts: hosts.into(),
+            host_names: host_names.into(),
+            host_ids: host_ids.into(),
+            kernels: kernels.into(),
             name,
             secret,
             store,

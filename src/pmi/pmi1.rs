@@ -12,7 +12,7 @@ use rustix::net::SendFlags;
 
 use super::KeyValueStore;
 use crate::error::{Error, Result};
-use shimpi_proto::pmi::Line;
+use shimpi_proto::pmi::{self, Line};
 
 /// Servers take lines of 1,024 bytes, which must also hold the key and the name of the store.
 const PIECE_LEN: usize = 640;
@@ -133,6 +133,12 @@ impl KeyValueStore for Pmi1 {
             }
         }
         unescape(&value).ok_or_else(|| error!(Other, "the launcher garbled rank {rank}'s '{key}'"))
+    }
+
+    fn launchers_nodes(&mut self, size: usize) -> Option<Vec<u32>> {
+        let request = Line::new("get").with("kvsname", &self.store_name);
+        let reply = self.request(request.with("key", pmi::MAPPING_KEY), "get_result");
+        pmi::nodes_of_mapping(reply.ok()?.get("value")?, size)
     }
 
     fn app_number(&mut self) -> Option<u32> {

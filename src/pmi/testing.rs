@@ -33,6 +33,10 @@ impl KeyValueStore for SharedStore {
     fn get(&mut self, rank: usize, key: &str) -> Result<String> {
         Ok(self.values.lock()[&(rank, key.into())].clone())
     }
+
+    fn launchers_nodes(&mut self, size: usize) -> Option<Vec<u32>> {
+        Some((0..size as u32).map(|rank| rank / 4 % 5).collect())
+    }
 }
 
 fn run_with_infos<T: Send>(infos: &[RankInfo], body: impl Fn(Result<Job>) -> T + Sync) -> Vec<T> {
@@ -83,12 +87,21 @@ fn ranks_agree_on_hosts_name_and_secret() {
     ];
     let jobs = run_with_infos(&infos, Result::unwrap);
     for job in &jobs {
-        assert_eq!(job.hosts, [0, 1, 1, 0]);
-        assert_eq!(job.host_names, ["same", "same"]);
+        assert_eq!(*job.hosts, [0, 1, 1, 0]);
+        assert_eq!(*job.host_names, ["same", "same"]);
         assert_eq!((&job.name, job.secret), (&jobs[0].name, jobs[0].secret));
     }
     let other = run(1, |job| job).remove(0);
     assert!(other.name != jobs[0].name && other.secret != jobs[0].secret);
+}
+
+#[test]
+fn a_large_job_finds_the_hosts_within_its_launchers_nodes() {
+    let name = |rank: usize| format!("node{}-{}", rank / 4 % 5, u8::from(rank.is_multiple_of(7)));
+    let infos = Vec::from_iter((0..300).map(|rank| info(&name(rank), &name(rank))));
+    for job in run_with_infos(&infos, Result::unwrap) {
+        assert!((0..job.size).all(|rank| job.host_name(rank) == name(rank)));
+    }
 }
 
 #[test]

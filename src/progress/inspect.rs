@@ -1,5 +1,7 @@
 //! A view of what a rank is waiting for, for reports on a job that is stuck.
 
+use std::collections::BTreeMap;
+
 use super::Engine;
 use crate::pt2pt::flow_control::Traffic;
 use crate::pt2pt::request::{Request, State};
@@ -22,8 +24,8 @@ impl Engine {
         self.waiters.are_any()
     }
 
-    /// The frames exchanged with each world rank.
-    pub fn traffic(&self) -> Vec<Traffic> {
+    /// The frames exchanged with each world rank that there have been any with.
+    pub fn traffic(&self) -> BTreeMap<usize, Traffic> {
         self.driver.borrow().protocol().flow.traffic().collect()
     }
 

@@ -14,6 +14,7 @@
 use std::collections::BTreeSet;
 
 use crate::settings::Setting;
+use crate::sys::zeroed::{self, Zeroable};
 use crate::transport::PeerId;
 
 /// The unexpected bytes that a rank takes before it holds its senders back, by default.
@@ -49,17 +50,21 @@ pub struct Traffic {
 #[derive(Clone, Default)]
 struct Account {
     traffic: Traffic,
-    /// What this rank may still send eagerly.
-    credit: isize,
+    /// This rank may send eagerly while this is under the window of its own job.
+    spent: isize,
     /// The cost of what has arrived since credit was last returned.
     owed: usize,
     /// The cost of the peer's messages in the unexpected queue.
     held: usize,
 }
 
+// SAFETY: it is plain numbers.
+unsafe impl Zeroable for Account {}
+
 pub struct FlowControl {
     /// By peer.
     accounts: Vec<Account>,
+    window: isize,
     least_return: usize,
     /// The cost of all messages in the unexpected queue.
     held: usize,
@@ -73,15 +78,12 @@ pub struct FlowControl {
 impl FlowControl {
     pub fn new(me: PeerId, size: usize) -> Self {
         let window = window(size);
-        let account = Account {
-            credit: window as isize,
-            ..Account::default()
-        };
-        let mut accounts = vec![account; size];
+        let mut accounts: Vec<Account> = zeroed::table(size);
         // A rank that held back its own sends would wait for itself.
-        accounts[me.index()].credit = isize::MAX / 2;
+        accounts[me.index()].spent = isize::MIN / 2;
         Self {
             accounts,
+            window: window as isize,
             least_return: window / RETURNS_PER_WINDOW,
             held: 0,
             budget: BUDGET,
@@ -96,12 +98,13 @@ impl FlowControl {
         let length = self.accounts.len().max(peer.index() + 1);
         self.accounts.resize(length, Account::default());
         let account = &mut self.accounts[peer.index()];
-        (account.credit, account.owed) = (window(job_size) as isize, 0);
+        (account.spent, account.owed) = (self.window - window(job_size) as isize, 0);
     }
 
-    /// By peer.
-    pub fn traffic(&self) -> impl Iterator<Item = Traffic> {
-        self.accounts.iter().map(|account| account.traffic)
+    /// By the index of each peer that there has been any with.
+    pub fn traffic(&self) -> impl Iterator<Item = (usize, Traffic)> {
+        let all = self.accounts.iter().map(|it| it.traffic).enumerate();
+        all.filter(|(_, traffic)| traffic.sent + traffic.received > 0)
     }
 
     #[inline(always)]
@@ -112,19 +115,19 @@ impl FlowControl {
     /// Whether the next message to `to` may be eager. The last one may overdraw.
     #[inline(always)]
     pub fn has_credit(&self, to: PeerId) -> bool {
-        self.accounts[to.index()].credit > 0
+        self.accounts[to.index()].spent < self.window
     }
 
     #[inline(always)]
     pub fn count_eager_send(&mut self, to: PeerId, length: usize) {
         let account = &mut self.accounts[to.index()];
         account.traffic.sent += 1;
-        account.credit -= cost(length) as isize;
+        account.spent += cost(length) as isize;
     }
 
     pub fn add_credit(&mut self, to: PeerId, credit: usize) {
         let account = &mut self.accounts[to.index()];
-        account.credit = account.credit.saturating_add_unsigned(credit);
+        account.spent = account.spent.saturating_sub_unsigned(credit);
     }
 
     /// Returns whether to ask for the [credit that is due](FlowControl::take_credit_due).

@@ -3,8 +3,8 @@
 //! An origin reaches a target in one of four ways. If it can address the target's memory, as it
 //! can its own and that of an allocated window on its host, it accesses it *directly*. Other memory
 //! on its host it has the kernel copy, in `cross_memory`, and that of other hosts the adapter, in
-//! `rdma`. Otherwise it uses *active messages*: `am_origin` sends commands, and `am_target` carries them out as they arrive. All ways end in the
-//! same functions of `memory` and `lock_state`.
+//! `rdma`. Otherwise it uses *active messages*: `am_origin` sends commands, and `am_target` carries
+//! them out as they arrive. All ways end in the same functions of `memory` and `lock_state`.
 //!
 //! `create` makes windows, `access` moves data, `sync` opens and closes epochs, and `epoch` says
 //! whether a call is allowed. Each window has a communicator of its own for all its messages.

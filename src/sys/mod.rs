@@ -22,5 +22,6 @@ pub mod tasks;
 pub mod threads;
 pub mod unmapping;
 mod valgrind;
+pub mod zeroed;
 
 pub use process::{ProcessId, flush_c_streams};

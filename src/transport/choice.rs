@@ -118,6 +118,7 @@ fn share_memory(job: &Job) -> Result<Option<(Shm, Option<SingleCopy>)>> {
             peer: neighbour,
             transport: "shm".into(),
             address: String::new(),
+            megabits: 0,
             passed_over: Vec::new(),
         });
     }

@@ -15,15 +15,21 @@ use super::{
 use crate::datatype::Buffer;
 use crate::pmi::JobId;
 use crate::sys::cross_memory::Process;
+use crate::sys::zeroed::{self, Zeroable};
 
 #[derive(Clone, Copy)]
+#[repr(u32)]
 enum Route {
+    #[allow(dead_code, reason = "a table of routes starts as zeros")]
+    Network = 0,
     Loopback,
     /// Holds the peer's local rank.
     Shm(u32),
-    Network,
     OtherJob,
 }
+
+// SAFETY: that is `Network`.
+unsafe impl Zeroable for Route {}
 
 pub struct EndpointTable {
     me: PeerId,
@@ -47,7 +53,7 @@ impl EndpointTable {
         shm: Option<Shm>,
         network: Option<Box<dyn Network>>,
     ) -> Self {
-        let mut routes = vec![Route::Network; size];
+        let mut routes = zeroed::table(size);
         for (local, rank) in shm.iter().flat_map(Shm::members).enumerate() {
             routes[rank.index()] = Route::Shm(local as u32);
         }

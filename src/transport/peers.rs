@@ -73,8 +73,8 @@ impl PeerTable {
             id,
             name: name.clone(),
         };
-        let hosts = job.host_ids.iter().zip(&job.host_names).map(host);
-        Self::new(job.id(), shares_with, hosts.collect(), job.hosts.clone())
+        let hosts = job.host_ids.iter().zip(&*job.host_names).map(host);
+        Self::new(job.id(), shares_with, hosts.collect(), job.hosts.to_vec())
     }
 
     /// A job with a rank for each entry of `host_of`, which is a position in `hosts`.

@@ -113,21 +113,29 @@ __attribute__((noipa)) void measured(int sends)
         MPI_Send(&i, 1, MPI_LONG, 1, 0, WORLD);
 }
 
-/* A thousand sends that never wait, for callgrind. */
+/* Batches of 20 sends that never wait. Rank 0 sends nothing else meanwhile. */
+static void send_batches(int batches)
+{
+    enum { BATCH = 20 };
+    for (int batch = 0; batch < batches; batch++) {
+        if (rank == 0) {
+            measured(BATCH);
+            MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        } else {
+            for (long i = 0, value; i < BATCH; i++)
+                MPI_Recv(&value, 1, MPI_LONG, 0, 0, WORLD, MPI_STATUS_IGNORE);
+            MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+        }
+    }
+}
+
+__attribute__((noipa)) void thousand_sends(void) { send_batches(50); }
+
+/* For callgrind. The first batches warm up. */
 static void short_sends(void)
 {
-    enum { BATCH = 20, WARM_UPS = 5 };
-    for (int batch = -WARM_UPS; batch < 1000 / BATCH; batch++) {
-        for (long i = 0, value; i < BATCH && (rank == 1 || batch < 0); i++) {
-            if (rank == 0)
-                MPI_Send(&i, 1, MPI_LONG, 1, 0, WORLD);
-            else
-                MPI_Recv(&value, 1, MPI_LONG, 0, 0, WORLD, MPI_STATUS_IGNORE);
-        }
-        if (rank == 0 && batch >= 0)
-            measured(BATCH);
-        MPI_Barrier(WORLD);
-    }
+    send_batches(20);
+    thousand_sends();
 }
 
 /* Each rank meets the next only after it has met the one before. */

@@ -38,7 +38,9 @@ fn one_bad_host_hides_nothing_about_the_others() {
     result
         .assert_status(1)
         .assert_says("problem: cannot log in to nod3")
-        .assert_says("ok: node1 to node2: latency")
+        .assert_says("node1 to node2: latency")
+        .assert_says("by tcp, ")
+        .assert_says("% of the link's 10 Gb/s")
         .assert_says("1 problem found");
 }
 

@@ -16,6 +16,14 @@ pub struct Interface {
     pub running: bool,
 }
 
+impl Interface {
+    /// The rate of its link, or 0 if the driver does not say.
+    pub fn megabits(&self) -> u32 {
+        let speed = std::fs::read_to_string(format!("/sys/class/net/{}/speed", self.name));
+        speed.unwrap_or_default().trim().parse().unwrap_or(0)
+    }
+}
+
 pub fn interfaces() -> io::Result<Vec<Interface>> {
     let convert = |found: if_addrs::Interface| Interface {
         address: found.ip(),

@@ -103,6 +103,8 @@ pub enum Report {
         peer: usize,
         transport: String,
         address: String,
+        /// The nominal rate of the link, or of all its rails together. 0 if it is unknown.
+        megabits: u32,
         passed_over: Vec<String>,
     },
     /// The rank has stalled, or was asked where it is.

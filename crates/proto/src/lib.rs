@@ -9,5 +9,6 @@ pub mod diagnostics;
 pub mod fuzz;
 pub mod launch;
 pub mod pmi;
+pub mod relay;
 pub mod spawn;
 pub mod trace;

@@ -13,6 +13,23 @@ pub const MAX_VALUE: usize = 1024;
 /// The key under which a launcher says which ranks share a host.
 pub const MAPPING_KEY: &str = "PMI_process_mapping";
 
+/// The node of each of `size` ranks, from a mapping such as `(vector,(0,2,4),(2,1,3))`. That has
+/// blocks of a first node, a number of nodes and the ranks on each, which repeat.
+pub fn nodes_of_mapping(mapping: &str, size: usize) -> Option<Vec<u32>> {
+    let blocks = mapping.strip_prefix("(vector,(")?.strip_suffix("))")?;
+    let mut nodes = Vec::new();
+    for block in blocks.split("),(") {
+        let numbers: Result<Vec<u32>, _> = block.split(',').map(str::parse).collect();
+        let [first, count, ranks @ 1..=u32::MAX] = numbers.ok()?[..] else {
+            return None;
+        };
+        let block = (first..first.checked_add(count)?)
+            .flat_map(|it| std::iter::repeat_n(it, ranks as usize));
+        nodes.extend(block.take(size - nodes.len()));
+    }
+    (!nodes.is_empty()).then(|| nodes.into_iter().cycle().take(size).collect())
+}
+
 /// A request or a reply. `to_string` gives the line, with its newline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Line {
@@ -74,6 +91,22 @@ impl fmt::Display for Line {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_mapping_repeats_and_is_cut_to_the_job() {
+        let nodes = |text, size| nodes_of_mapping(text, size);
+        assert_eq!(
+            nodes("(vector,(0,2,2),(5,1,1))", 7).unwrap(),
+            [0, 0, 1, 1, 5, 0, 0]
+        );
+        assert_eq!(
+            nodes("(vector,(0,4000000000,4000000000))", 2).unwrap(),
+            [0, 0]
+        );
+        for text in ["", "(vector,(0,0,1))", "(vector,(0,1,0))", "(vector,(0,1))"] {
+            assert_eq!(nodes(text, 3), None, "{text}");
+        }
+    }
 
     #[test]
     fn fields_survive_any_order_and_spacing() {

@@ -82,7 +82,7 @@ impl Flood {
         }
         assert_eq!(self.sent(), MESSAGES * EAGER_LIMIT);
         let [ours, theirs] =
-            [(0, 1), (1, 0)].map(|(rank, peer)| self.simulation.engines[rank].traffic()[peer]);
+            [(0, 1), (1, 0)].map(|(rank, peer)| self.simulation.engines[rank].traffic()[&peer]);
         assert_eq!((ours.sent, ours.received), (theirs.received, theirs.sent));
     }
 }

@@ -27,6 +27,7 @@ const SLOWEST_TICK: Duration = Duration::from_millis(100);
 /// A TCP connection in words, for `--explain`.
 pub struct TcpRoute {
     pub address: String,
+    pub megabits: u32,
     pub passed_over: Vec<String>,
 }
 
@@ -135,9 +136,10 @@ impl Negotiations {
         }
         if settings::is_on(Setting::Explain) {
             let paths = Vec::from_iter(outcome.connections.iter().map(|it| &*it.path));
-            let (transport, address, mut passed_over) = match paths.is_empty() {
-                false => ("rdma", paths.join("; "), Vec::new()),
-                true => ("tcp", route.address, route.passed_over),
+            let megabits = outcome.connections.iter().map(|it| it.megabits).sum();
+            let (transport, address, megabits, mut passed_over) = match paths.is_empty() {
+                false => ("rdma", paths.join("; "), megabits, Vec::new()),
+                true => ("tcp", route.address, route.megabits, route.passed_over),
             };
             passed_over.extend(
                 outcome
@@ -149,6 +151,7 @@ impl Negotiations {
                 peer,
                 transport: transport.into(),
                 address,
+                megabits,
                 passed_over,
             });
         }

@@ -265,11 +265,15 @@ impl WireUp {
             Purpose::Data => {
                 self.monitor_host_of(id.peer, now);
                 let address = self.addresses.describe(&socket, is_initiator);
+                let interface = self.addresses.interface_of(&socket);
+                let interface = interface.filter(|_| settings::is_on(Setting::Explain));
+                let megabits = interface.map_or(0, |it| it.megabits());
                 self.negotiations.start(
                     id.peer,
                     socket,
                     TcpRoute {
                         address,
+                        megabits,
                         passed_over,
                     },
                 )

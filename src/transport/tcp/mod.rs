@@ -161,6 +161,11 @@ impl LocalAddresses {
         HappyEyeballs::new(&to_try, &ours, timeout, now)
     }
 
+    pub fn interface_of(&self, socket: &TcpStream) -> Option<&Interface> {
+        let ours = socket.local_addr().ok()?.ip().to_canonical();
+        self.interfaces.iter().find(|it| it.address == ours)
+    }
+
     /// A connection in words, such as `10.0.0.2:4000 through eth0`. The port is the listener's.
     pub fn describe(&self, socket: &TcpStream, is_initiator: bool) -> String {
         let (Ok(theirs), Ok(ours)) = (socket.peer_addr(), socket.local_addr()) else {
@@ -168,13 +173,11 @@ impl LocalAddresses {
         };
         let [theirs, ours] =
             [theirs, ours].map(|end| SocketAddr::new(end.ip().to_canonical(), end.port()));
-        let interface = self
-            .interfaces
-            .iter()
-            .find(|interface| interface.address == ours.ip());
-        let through = interface.map_or(String::new(), |interface| {
-            format!(" through {}", interface.name)
-        });
+        let through = self
+            .interface_of(socket)
+            .map_or(String::new(), |interface| {
+                format!(" through {}", interface.name)
+            });
         if is_initiator {
             format!("{theirs}{through}")
         } else {

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::io::{self, ErrorKind, IoSlice, Read};
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 
 use rustix::event::epoll::EventFlags;
 
@@ -53,38 +54,37 @@ pub enum OverlayRequest {
 
 /// The shape of the tree.
 pub struct OverlayTree {
-    /// The leader of each rank's host.
-    leaders: Vec<usize>,
+    /// The host of each rank.
+    hosts: Arc<[u32]>,
+    /// The leader of each host.
+    leaders: Vec<u32>,
 }
 
 impl OverlayTree {
-    pub fn new(hosts: &[u32]) -> Self {
-        let mut first = HashMap::new();
-        Self {
-            leaders: (0..)
-                .zip(hosts)
-                .map(|(rank, host)| *first.entry(host).or_insert(rank))
-                .collect(),
+    pub fn new(hosts: &Arc<[u32]>) -> Self {
+        let mut leaders = vec![0; hosts.iter().max().map_or(0, |&last| last as usize + 1)];
+        for (rank, &host) in hosts.iter().enumerate().rev() {
+            leaders[host as usize] = rank as u32;
         }
+        let hosts = hosts.clone();
+        Self { hosts, leaders }
     }
 
     pub fn leader(&self, rank: usize) -> usize {
-        self.leaders[rank]
+        self.leaders[self.hosts[rank] as usize] as usize
     }
 
     fn parent(&self, rank: usize) -> usize {
-        if self.leaders[rank] == rank {
-            0
-        } else {
-            self.leaders[rank]
-        }
+        Some(self.leader(rank))
+            .filter(|&it| it != rank)
+            .unwrap_or(0)
     }
 
     pub fn neighbours(&self, rank: usize) -> impl Iterator<Item = usize> {
         let joined = move |&other: &usize| {
             other != rank && (self.parent(other) == rank || self.parent(rank) == other)
         };
-        (0..self.leaders.len()).filter(joined)
+        (0..self.hosts.len()).filter(joined)
     }
 
     pub fn next_hop(&self, from: usize, target: usize) -> usize {
@@ -204,7 +204,7 @@ mod tests {
     fn a_message_gets_anywhere_in_four_hops_between_neighbours() {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..100 {
-            let hosts: Vec<_> = (0..12).map(|_| random.u32(..5)).collect();
+            let hosts: Arc<[_]> = (0..12).map(|_| random.u32(..5)).collect();
             let tree = OverlayTree::new(&hosts);
             let (mut at, target) = (random.usize(..12), random.usize(..12));
             for _ in 0..4 {

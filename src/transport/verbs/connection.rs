@@ -24,6 +24,8 @@ pub struct Connection {
     pub(super) remote_device: usize,
     /// The segments that the peer takes before it has returned any credit.
     pub(super) credits: u32,
+    /// The rate of the slower port.
+    pub megabits: u32,
     /// Both ends in words.
     pub path: String,
 }
@@ -55,6 +57,7 @@ impl Connection {
             limits: PathLimits::LEAST,
             remote_device: 0,
             credits: 0,
+            megabits: port.megabits,
             path,
         })
     }

@@ -163,6 +163,7 @@ impl Negotiation<'_> {
         let remote = exchange(self.socket, &local).await?;
         (connection.remote_device, connection.credits) =
             (theirs.port.device_index.into(), remote.credits);
+        connection.megabits = connection.megabits.min(theirs.port.megabits);
         let ends = ((&ours, local), (&theirs, remote));
         let connected = connection.pair.connect(ends.0, ends.1, &self.devices.site);
         let connected = connected.map(|limits| connection.limits = limits);

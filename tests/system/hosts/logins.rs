@@ -1,10 +1,11 @@
 //! The other launchers' settings for logins.
 
 use std::fs;
+use std::path::Path;
 
 use super::RealSsh;
 use crate::mpirun::{LOCAL_LOGIN, eventually, executable, line, sorted_lines};
-use crate::support::{Run, Scratch};
+use crate::support::{Level, Mpi, Run, Scratch};
 
 /// A directory in which `ssh`, `rsh` and `agent` log their words, and run their command here.
 fn shells() -> Scratch {
@@ -84,13 +85,75 @@ fn a_login_waits_until_one_of_the_64_before_it_has_ended() {
     );
     let gate = fs::File::create(scratch.path().join("gate")).unwrap();
     rustix::fs::flock(&gate, rustix::fs::FlockOperation::LockExclusive).unwrap();
-    let job = mpirun_in(&scratch, "-H me@n[1-70]:1 echo").spawn();
+    let job = mpirun_in(&scratch, "--flat-logins -H me@n[1-70]:1 echo").spawn();
     let early = || fs::read(scratch.path().join("early")).map_or(0, |lines| lines.len());
     eventually("64 logins began", || early() >= 64);
     scratch.write("open", "");
     rustix::fs::flock(&gate, rustix::fs::FlockOperation::Unlock).unwrap();
     assert_eq!(job.finish().assert_success().stdout.len(), 70);
     assert_eq!(early(), 64);
+}
+
+/// An `ssh` that logs where each login goes from and to. `on_worker` runs first if it is from one.
+fn logging_ssh(on_worker: &str) -> Scratch {
+    let scratch = Scratch::create();
+    let script = format!(
+        "#!/bin/sh\nfor word; do case $word in me@*) to=$word;; esac; done\n\
+         if [ -n \"$AT\" ]; then {on_worker}; fi\n\
+         echo \"${{AT:-mpirun}} $to\" >>'{}/log'\nexport AT=$to\n{LOCAL_LOGIN}\n",
+        scratch.path().display()
+    );
+    executable(&scratch, "ssh", script);
+    scratch
+}
+
+/// Runs a job on 100 hosts, and counts the logins that `mpirun` made and those that workers made.
+fn count_logins(scratch: &Scratch, options: &str) -> [usize; 2] {
+    let job = mpirun_in(scratch, &format!("{options} -H me@n[1-100]:1"));
+    let job = job.arg(Mpi::shimpi().compile("examples/hello.c")).run();
+    assert_eq!(job.assert_success().output().lines().count(), 100, "{job}");
+    let log = fs::read_to_string(scratch.path().join("log")).unwrap();
+    let own = log.lines().filter(|it| it.starts_with("mpirun")).count();
+    [own, log.lines().count() - own]
+}
+
+#[test]
+fn a_large_job_logs_in_by_a_tree_unless_it_is_told_not_to() {
+    assert_eq!(count_logins(&logging_ssh(":"), ""), [25, 75]);
+    assert_eq!(
+        count_logins(&logging_ssh(":"), "-mca plm_rsh_no_tree_spawn 1"),
+        [100, 0]
+    );
+}
+
+#[test]
+fn mpirun_logs_in_itself_where_workers_cannot() {
+    assert_eq!(count_logins(&logging_ssh("exit 255"), ""), [100, 0]);
+    assert_eq!(
+        count_logins(&logging_ssh("[ $to != me@n7 ] || exit 255"), ""),
+        [26, 74]
+    );
+    require!(Level::Ci.reached());
+    assert_eq!(count_logins(&logging_ssh("exec sleep 100"), ""), [100, 0]);
+}
+
+#[test]
+fn a_relay_that_dies_is_named_and_leaves_no_rank_behind() {
+    let scratch = logging_ssh(":");
+    // The fifth host has a relay, which is among its rank's ancestors.
+    let script = "echo $$ >>pids; echo up; [ $PMI_RANK = 4 ] || exec sleep 100; \
+        until [ $(wc -l <pids) = 100 ]; do sleep 0.1; done; \
+        pid=$$; until grep -qa -- --relay /proc/$pid/cmdline && [ $pid != $$ ]; do \
+        pid=$(cut -d' ' -f4 /proc/$pid/stat); done; kill -9 $pid; exec sleep 100";
+    let job = mpirun_in(&scratch, "-H me@n[1-100]:1 sh -c")
+        .arg(script)
+        .run();
+    job.assert_failure()
+        .assert_says_times("lost ", 1)
+        .assert_says("lost n5,");
+    let pids = fs::read_to_string(scratch.path().join("pids")).unwrap();
+    let is_gone = |pid| !Path::new("/proc").join(pid).exists();
+    eventually("the ranks are gone", || pids.lines().all(is_gone));
 }
 
 #[test]

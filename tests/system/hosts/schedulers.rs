@@ -201,11 +201,13 @@ fn under_a_real_grid_engine() {
         .timeout(120)
         .on(&lab)
         .run();
+    // The scheduler orders the hosts by their load.
     job.assert_success()
         .assert_says_times("exited with exit code 0", 2)
-        .assert_says_times("rank 3 of 4 on node2", 2)
-        .assert_says("node2: ranks 2-3, started through qrsh")
-        .assert_says("node2: ranks 2-3, started through ssh")
+        .assert_says_times("of 4 on node1", 4)
+        .assert_says_times("of 4 on node2", 4)
+        .assert_says(": ranks 2-3, started through qrsh")
+        .assert_says(": ranks 2-3, started through ssh")
         .assert_says("tight input")
         .assert_says("loose input");
 }

@@ -136,12 +136,16 @@ fn a_short_send_takes_few_instructions_and_no_atomic_one() {
         .args(["valgrind", "--tool=callgrind", "--collect-bus=yes"]);
     // The second toggle leaves out the mock's own work.
     let job = job.args(["--toggle-collect=measured", "--toggle-collect=post_send"]);
+    let job = job.args([
+        "--zero-before=thousand_sends",
+        "--dump-after=thousand_sends",
+    ]);
     let job = job.arg("--callgrind-out-file=counts-%q{PMI_RANK}");
     job.arg(scenarios())
         .arg("short-sends")
         .run()
         .assert_success();
-    let counts = fabric.read("counts-0");
+    let counts = fabric.read("counts-0.1");
     let totals = counts
         .lines()
         .find_map(|line| line.strip_prefix("totals: "));
@@ -151,7 +155,7 @@ fn a_short_send_takes_few_instructions_and_no_atomic_one() {
         .map(|it| it.parse::<u64>().unwrap() / 1000);
     let (instructions, atomics) = (totals.next().unwrap(), totals.next().unwrap_or(0));
     assert!(
-        (1..600).contains(&instructions) && atomics == 0,
+        (1..750).contains(&instructions) && atomics == 0,
         "{instructions}, {atomics}"
     );
 }

@@ -191,6 +191,12 @@ fn a_window_is_accessed_while_its_target_is_stopped(vm: &Machines) {
     assert_eq!(job.assert_success().output(), "passed on 3 ranks\n");
 }
 
+fn the_doctor_compares_the_bandwidth_with_the_links_rate(vm: &Machines) {
+    let job = vm.run("${MPIRUN%/*}/shimpi doctor -H host0,host1");
+    job.assert_says("MB/s by rdma, ")
+        .assert_says("% of the link's");
+}
+
 fn a_flood_loses_nothing(vm: &Machines) {
     let script = "$MPIRUN -H host0,host1:3 $PROGRAM flood";
     let (job, [packets]) = vm.counting(["rcvd_pkts"], script);
@@ -388,6 +394,7 @@ const CASES: &[Case] = cases![
     long_messages_are_read_in_place,
     a_buffer_stays_registered_and_never_sends_stale_pages,
     a_window_is_accessed_while_its_target_is_stopped,
+    the_doctor_compares_the_bandwidth_with_the_links_rate,
     a_flood_loses_nothing,
     random_traffic_loses_and_reorders_nothing,
     completed_sends_arrive_with_no_further_call,

@@ -20,6 +20,8 @@ pub fn assign(binding: &Binding, host: &Topology, appnums: &[usize]) -> Result<V
     Ok(places.iter().map(Topology::numbers).collect())
 }
 
+pub const UNBOUND: &str = "nothing is bound";
+
 /// What `--report-bindings` says of this node, whose `ranks` have `cpus`.
 pub fn report(
     binding: Option<&Binding>,
@@ -30,7 +32,7 @@ pub fn report(
     let name = shimpi_os::host_name();
     let Some(binding) = binding else {
         let (ranks, all) = (words::ranks(ranks), words::runs(&host.numbers()));
-        return format!("on {name}, nothing is bound: {ranks} may use processors {all}");
+        return format!("on {name}, {UNBOUND}: {ranks} may use processors {all}");
     };
     let mut text = format!("on {name}, bound as {} asks:", binding.asked_by);
     let levels = [Level::Socket, Level::Core].map(|level| host.objects(level));

@@ -9,6 +9,7 @@ mod input;
 mod pmi;
 mod ranks;
 mod reaper;
+pub mod relay;
 mod spawn;
 
 use std::collections::VecDeque;
@@ -61,6 +62,7 @@ struct Agent {
 pub fn run(arguments: &[&str]) -> Result<i32> {
     let (mode, call) = match arguments {
         ["--topology"] => return print(&serde_json::json!(Topology::of_this_host()?).to_string()),
+        ["--relay"] => return relay::run(),
         ["--local", rest @ ..] => (Mode::Local, rest),
         ["--temporary", rest @ ..] => (Mode::Copied, rest),
         _ => (Mode::Remote, arguments),

@@ -1,5 +1,7 @@
 //! The doctor's own MPI program: every pair of ranks trades a message, and rank 0 then times a
 //! ping-pong with each of the others. All bytes that return are checked.
+//!
+//! Rank 0 prints a line for each, with the microseconds of a short message and the MB/s of a long one.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +11,7 @@ use shimpi_spec::{Abi, Value};
 
 /// The sizes that measure latency and bandwidth.
 const SMALL: usize = 8;
-const LARGE: usize = 1 << 20;
+const LARGE: usize = 4 << 20;
 
 /// How long each size is timed for, with each peer.
 const TIMING_PERIOD: Duration = Duration::from_millis(50);
@@ -29,8 +31,7 @@ fn handle(name: &str) -> usize {
     usize::from_str_radix(text.trim_start_matches("0x"), 16).expect("handles are hexadecimal")
 }
 
-/// `hosts` names the host of each rank.
-pub fn run(hosts: &[&str]) -> Result<i32> {
+pub fn run(ranks: usize) -> Result<i32> {
     let mpi = Mpi::init(
         Abi::Standard.sonames()[0],
         handle("MPI_COMM_WORLD"),
@@ -38,7 +39,7 @@ pub fn run(hosts: &[&str]) -> Result<i32> {
     );
     let mpi = mpi.map_err(Failure::new)?;
     let rank = mpi.rank();
-    for peer in 0..hosts.len() {
+    for peer in 0..ranks {
         if peer < rank {
             echo(&mpi, peer, SMALL);
         } else if peer > rank {
@@ -49,17 +50,10 @@ pub fn run(hosts: &[&str]) -> Result<i32> {
         echo(&mpi, 0, SMALL);
         echo(&mpi, 0, LARGE);
     }
-    for (peer, host) in hosts.iter().enumerate().skip(1).filter(|_| rank == 0) {
+    for peer in (1..ranks).filter(|_| rank == 0) {
         let latency = ping(&mpi, peer, SMALL, TIMING_PERIOD)?.as_secs_f64() * 1e6;
         let bandwidth = LARGE as f64 / ping(&mpi, peer, LARGE, TIMING_PERIOD)?.as_secs_f64() / 1e6;
-        let path = if *host == hosts[0] {
-            format!("within {host}")
-        } else {
-            format!("{} to {host}", hosts[0])
-        };
-        print(&format!(
-            "ok: {path}: latency {latency:.1} us, bandwidth {bandwidth:.0} MB/s\n"
-        ))?;
+        print(&format!("{latency} {bandwidth}\n"))?;
     }
     mpi.finalize();
     Ok(0)
@@ -69,9 +63,10 @@ pub fn run(hosts: &[&str]) -> Result<i32> {
 fn ping(mpi: &Mpi, peer: usize, size: usize, duration: Duration) -> Result<Duration> {
     let mut sent: Vec<_> = (0..size).map(|at| (at % 251) as u8).collect();
     let mut returned = vec![0; size];
+    // The first round registers the buffers, so a timed ping-pong has at least one more.
     let (began, mut best) = (Instant::now(), Duration::MAX);
     loop {
-        sent[0] = if began.elapsed() < duration {
+        sent[0] = if began.elapsed() < duration || best == Duration::MAX && !duration.is_zero() {
             MORE
         } else {
             LAST

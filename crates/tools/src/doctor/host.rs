@@ -15,7 +15,7 @@ use shimpi_proto::control::VERSION;
 /// With fewer open files or processes than this, a job of 256 ranks may not start.
 const MIN_FILES_AND_PROCESSES: u64 = 2048;
 
-/// RDMA pins the buffers of a transfer. With a lower limit, long messages are copied instead.
+/// RDMA pins its queues, windows and cached buffers. With a lower limit, long messages are registered anew or copied.
 const MIN_LOCKED_BYTES: u64 = 64 << 20;
 
 /// About what a job's shared memory reserves for each rank.

@@ -7,11 +7,13 @@
 mod commands;
 pub mod exchange;
 pub mod host;
+mod speed;
 
 use std::ffi::{OsStr, OsString};
 use std::process::{Command, Stdio};
 
 use crate::cli::{Failure, Result, print, words};
+use crate::mpirun::explain;
 use crate::mpirun::options::{self, Options, Request};
 use crate::mpirun::plan::Plan;
 use crate::prefix::Prefix;
@@ -28,6 +30,14 @@ const SECONDS_PER_JOB: &str = "120";
 struct Doctor {
     prefix: Prefix,
     options: Options,
+}
+
+/// What a job that succeeded has printed.
+struct Printed {
+    output: String,
+    /// What `mpirun` said, apart from its `explanation`.
+    notes: String,
+    explanation: String,
 }
 
 /// Takes `mpirun`'s options for naming and reaching hosts. The status is 1 if there is a problem.
@@ -82,7 +92,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<i32> {
     if let Some(&first) = reached.first() {
         // A second rank on the first host tests shared memory.
         reached.insert(0, first);
-        let findings = doctor.job(&reached, &[&["probe-exchange"], &reached[..]].concat());
+        let findings = doctor.exchange(&reached);
         show("messages", &findings.unwrap_or_else(|problem| problem))?;
     }
     print(&match problems {
@@ -101,14 +111,28 @@ impl Doctor {
             let jobs: Vec<_> = hosts.iter().map(start).collect();
             jobs.into_iter()
                 .map(|job| job.join().expect("a job does not panic"))
+                .map(|job| job.map(|printed| printed.output + &printed.notes))
                 .collect()
         })
     }
 
-    /// Runs `shimpi COMMAND...` with a rank for each of `hosts`, and gives its findings or why it failed.
-    fn job(&self, hosts: &[&str], command: &[&str]) -> Result<String, String> {
+    fn exchange(&self, hosts: &[&str]) -> Result<String, String> {
+        let ranks = hosts.len().to_string();
+        let Printed {
+            output,
+            notes,
+            explanation,
+        } = self.job(hosts, &["probe-exchange", &ranks])?;
+        let names = Vec::from_iter(hosts.iter().filter_map(|host| host.rsplit('@').next()));
+        let judge = |(line, &to)| speed::judge(line, [names[0], to], &explanation);
+        let findings = output.lines().zip(&names[1..]).filter_map(judge);
+        Ok(String::from_iter(findings.map(|it| it + "\n")) + &notes)
+    }
+
+    /// Runs `shimpi COMMAND...` with a rank for each of `hosts`. If that fails, it gives the problem.
+    fn job(&self, hosts: &[&str], command: &[&str]) -> Result<Printed, String> {
         let mut mpirun = Command::new(self.prefix.root().join("bin/mpirun"));
-        mpirun.args(["--timeout", SECONDS_PER_JOB]);
+        mpirun.args(["--explain", "--timeout", SECONDS_PER_JOB]);
         mpirun.args([
             "--abi",
             "standard",
@@ -142,14 +166,17 @@ impl Doctor {
         })?;
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        if output.status.success() {
-            Ok(stdout + &stderr.replace("mpirun: ", "note: "))
-        } else {
-            Err(format!(
-                "{stdout}{PROBLEM}{}",
-                stderr.replace("mpirun: ", "")
-            ))
+        let paragraphs = stderr.split("mpirun: ").filter(|it| !it.is_empty());
+        let (explanation, said): (Vec<_>, Vec<_>) =
+            paragraphs.partition(|it| explain::includes(it));
+        if !output.status.success() {
+            return Err(format!("{stdout}{PROBLEM}{}", said.concat()));
         }
+        Ok(Printed {
+            output: stdout,
+            notes: said.iter().flat_map(|&text| ["note: ", text]).collect(),
+            explanation: explanation.concat(),
+        })
     }
 }
 

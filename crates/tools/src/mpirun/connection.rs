@@ -1,5 +1,7 @@
-//! `mpirun`'s connection to one agent: the pipes of its login, or the socket on which it called back.
+//! `mpirun`'s connection to one agent: the pipes of its login, a relay that has those, or the socket
+//! on which it called back.
 
+use std::ffi::OsString;
 use std::io;
 use std::net::TcpStream;
 use std::process::{Command, ExitStatus, Stdio};
@@ -11,6 +13,7 @@ use rustix::process::Pid;
 use shimpi_proto::codec;
 use shimpi_proto::control::VERSION;
 use shimpi_proto::launch::{AgentCommand, AgentEvent, BANNER, LOST_AFTER_BEATS, OUTPUT_WINDOW};
+use shimpi_proto::relay::RelayCommand;
 
 use super::copy;
 use super::launcher::Launcher;
@@ -47,6 +50,10 @@ pub struct AgentConnection<'job> {
     child: Option<Pid>,
     /// The session of a local agent.
     session: Option<Pid>,
+    /// Its login is a relay's to make.
+    pub is_delegated: bool,
+    /// That relay's input and its host, once the login has begun.
+    relay: Option<(Rc<Sender>, String)>,
     commands: Option<Sender>,
     events: Reader,
     /// What the launcher and login scripts print. It is shown only if the connection fails.
@@ -70,6 +77,8 @@ impl<'job> AgentConnection<'job> {
             stage: Stage::Queued,
             child: None,
             session: None,
+            is_delegated: false,
+            relay: None,
             commands: None,
             events: Reader::default(),
             login_errors: Reader::default(),
@@ -118,6 +127,46 @@ impl<'job> AgentConnection<'job> {
             .child
             .filter(|_| self.node().launcher == Launcher::Local);
         Ok(())
+    }
+
+    /// Has the relay on `host` run the `words` that start the agent.
+    pub fn log_in_through(&mut self, relay: &Rc<Sender>, host: &str, words: Vec<OsString>) {
+        self.relay = Some((Rc::clone(relay), host.into()));
+        self.tell_relay(|node| RelayCommand::LogIn { node, words });
+        self.await_agent();
+    }
+
+    fn tell_relay(&self, command: impl FnOnce(usize) -> RelayCommand) {
+        if let Some((relay, _)) = &self.relay {
+            relay.push_frame(&command(self.index));
+            relay.flush();
+        }
+    }
+
+    pub fn take_relayed(&mut self, bytes: &[u8]) {
+        self.events.buffer.push(bytes);
+        self.silent_beats = 0;
+    }
+
+    /// Queues a login that was delegated, for `mpirun` to make.
+    pub fn take_back(&mut self) {
+        self.tell_relay(|node| RelayCommand::HangUp { node });
+        self.hang_up();
+        (self.stage, self.is_delegated, self.silent_beats) = (Stage::Queued, false, 0);
+    }
+
+    /// Whether `mpirun` has yet to begin its login.
+    pub fn awaits_turn(&self) -> bool {
+        self.stage == Stage::Queued && !self.is_delegated
+    }
+
+    /// The heartbeat intervals for which its login has been silent, if that is under way.
+    pub fn beats_in_login(&self) -> u32 {
+        if self.stage == Stage::LoggingIn {
+            self.silent_beats
+        } else {
+            0
+        }
     }
 
     /// Notes that the agent is being started.
@@ -169,6 +218,12 @@ impl<'job> AgentConnection<'job> {
         if let Some(commands) = &self.commands {
             commands.push(bytes);
             commands.flush();
+        }
+        if !bytes.is_empty() {
+            self.tell_relay(|node| RelayCommand::Write {
+                nodes: vec![node],
+                bytes: bytes.into(),
+            });
         }
     }
 
@@ -277,6 +332,10 @@ impl<'job> AgentConnection<'job> {
             _ if self.node().launcher == Launcher::Local || self.finished => return Ok(()),
             Stage::Queued | Stage::Closed => return Ok(()),
             Stage::LoggingIn => (LOGIN_WITHIN_BEATS, "no agent started in"),
+            // If the relay is lost, its own host is to be named first.
+            Stage::Connected if self.through().is_some() => {
+                (LOST_AFTER_BEATS + 2, "it has not answered for")
+            }
             Stage::Connected => (LOST_AFTER_BEATS, "it has not answered for"),
         };
         self.silent_beats += 1;
@@ -301,6 +360,10 @@ impl<'job> AgentConnection<'job> {
             // The socket may still hold events, and tells the rest.
             _ if self.has_called => Ok(()),
             Stage::Queued | Stage::Closed => Ok(()),
+            Stage::LoggingIn if self.is_delegated => {
+                self.take_back();
+                Ok(())
+            }
             Stage::LoggingIn => {
                 let errors = self.login_errors() + printed;
                 Err(self.logins.never_started(self.node(), status, &errors))
@@ -317,12 +380,13 @@ impl<'job> AgentConnection<'job> {
 
     fn hang_up(&mut self) {
         (self.commands, self.events) = Default::default();
-        self.stage = Stage::Closed;
+        (self.stage, self.relay) = (Stage::Closed, None);
     }
 
     /// Gives up on the agent. Its reaper kills the job's processes when it finds the connection closed.
     pub fn close(&mut self) {
         self.commands = None;
+        self.tell_relay(|node| RelayCommand::HangUp { node });
         // The local agent and its reaper close their stdout when they exit. If both were killed,
         // what stayed in their session is all that can still be found.
         if let Some(leader) = self.session.take().filter(|_| self.stage != Stage::Closed) {
@@ -341,6 +405,12 @@ impl<'job> AgentConnection<'job> {
         String::from_utf8_lossy(self.login_errors.buffer.unread()).into_owned()
     }
 
+    /// The other host that relays the connection.
+    fn through(&self) -> Option<&str> {
+        let (_, host) = self.relay.as_ref()?;
+        Some(host.as_str()).filter(|&host| host != self.node().host.name)
+    }
+
     fn lost(&self, why: &str) -> Failure {
         let (host, ranks) = (&self.node().host.name, self.node().describe_ranks());
         let errors = login::last_lines(&self.login_errors());
@@ -348,6 +418,12 @@ impl<'job> AgentConnection<'job> {
             true => "",
             false => "\n  hint: check that the host is up and on the network",
         };
-        Failure::new(format!("lost {host}, with {ranks}: {why}{errors}{hint}"))
+        let note = self
+            .through()
+            .map(|relay| format!("\n  note: it was reached through {relay}"));
+        let note = note.unwrap_or_default();
+        Failure::new(format!(
+            "lost {host}, with {ranks}: {why}{errors}{note}{hint}"
+        ))
     }
 }

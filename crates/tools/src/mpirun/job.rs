@@ -18,7 +18,7 @@ use shimpi_proto::launch::{AgentCommand, AgentEvent, HEARTBEAT_INTERVAL};
 use shimpi_proto::spawn::Outcome;
 
 use super::console::Console;
-use super::explain::{self, Routes};
+use super::explain::{self, Route, Routes};
 use super::login::cannot_start;
 use super::options::Options;
 use super::output::Writer;
@@ -33,7 +33,7 @@ use super::world::World;
 use crate::cli::{Failure, Result, words};
 use crate::reports::{Action, Monitor, STATUS_SIGNAL};
 use crate::sys::signals::{self, FORWARDED, Signals, asks_to_end};
-use crate::sys::{buffers, clock};
+use crate::sys::{buffers, children, clock};
 use spawning::Spawns;
 
 /// How long Ctrl-Z waits for a full pipe to take the news that `mpirun` is about to stop.
@@ -302,11 +302,17 @@ impl Job<'_> {
                 peer,
                 transport,
                 address,
+                megabits,
                 passed_over,
             } => {
                 if let Some(&to) = self.plan.node_of_rank.get(peer).filter(|_| world == 0) {
                     let nodes = (self.plan.node_of_rank[rank], to);
-                    self.routes.add(nodes, transport, address, passed_over);
+                    let route = Route {
+                        address,
+                        megabits,
+                        passed_over,
+                    };
+                    self.routes.add(nodes, transport, route);
                 }
             }
             report => {
@@ -319,7 +325,7 @@ impl Job<'_> {
 
     fn on_signal(&mut self, signal: Signal) -> Result<()> {
         if signal == Signal::CHILD {
-            for (pid, status) in startup::reap() {
+            for (pid, status) in children::reap() {
                 (self.worlds.iter_mut()).for_each(|world| world.agents.child_exited(pid, status));
             }
             return Ok(());

@@ -307,7 +307,7 @@ fn is_runnable(program: &str) -> bool {
 }
 
 /// Looks on PATH, and then where the schedulers' variables say that their commands are.
-fn locate(program: &str) -> Option<PathBuf> {
+pub fn locate(program: &str) -> Option<PathBuf> {
     if program.contains('/') {
         return Some(PathBuf::from(program)).filter(|path| path.is_file());
     }

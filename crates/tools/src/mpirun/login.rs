@@ -8,6 +8,7 @@
 
 mod failure;
 
+use std::ffi::OsString;
 use std::io;
 use std::process::Command;
 use std::rc::Rc;
@@ -17,7 +18,7 @@ use shimpi_proto::launch::{AgentCommand, Assignment};
 use super::callback::Callbacks;
 use super::copy::Bundle;
 use super::hosts::Host;
-use super::launcher::Launcher;
+use super::launcher::{self, Launcher};
 use super::options::Options;
 use super::plan::{Node, Plan};
 use super::scheduler;
@@ -30,6 +31,10 @@ pub use failure::last_lines;
 
 /// Batch mode refuses passwords, since prompts from many hosts at once could not be answered.
 const SSH_OPTIONS: [&str; 5] = ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"];
+
+/// The logins under way at once. Each key exchange takes processor time here, so with thousands at
+/// once the first would time out before any had ended.
+pub const LOGINS_AT_ONCE: usize = 64;
 
 /// The descriptors that a login holds: its stdin, stdout and stderr.
 const DESCRIPTORS: usize = 3;
@@ -73,6 +78,11 @@ impl Call {
     pub fn name(&self) -> &str {
         &self.arguments[2]
     }
+}
+
+/// The login shell may be csh or fish, which know too little of sh's language.
+fn in_shell(script: &str) -> String {
+    format!("exec sh -c {}", words::shell_quoted(script))
 }
 
 pub fn cannot_start(error: io::Error) -> Failure {
@@ -171,34 +181,70 @@ impl<'job> Logins<'job> {
         command
     }
 
+    fn ssh(&self, node: &Node, script: &str) -> Command {
+        let mut command = self.launcher_command(Launcher::Ssh);
+        let asks_for_x = command.get_args().any(|word| word == "-X" || word == "-Y");
+        let x = if self.options.login.forward_x {
+            "-X"
+        } else {
+            "-x"
+        };
+        command.args((!asks_for_x).then_some(x)).args(SSH_OPTIONS);
+        command.args([
+            "--",
+            &self.destination(node).destination(),
+            &in_shell(script),
+        ]);
+        command
+    }
+
+    /// Whether a login from a worker would be as good as one from here. A relay has no copy of shimpi
+    /// to send, and no display to forward.
+    pub fn may_relay(&self) -> bool {
+        let asks_for_x = |word: &String| word == "-X" || word == "-Y";
+        let login = &self.options.login;
+        let command = self.plan.launchers.words(Launcher::Ssh);
+        !(login.is_flat || login.forward_x || self.options.copy || command.iter().any(asks_for_x))
+    }
+
+    /// The command that starts a relay on `node`.
+    pub fn relay_command(&self, node: &Node) -> Command {
+        self.ssh(node, &(self.script(node) + " --relay"))
+    }
+
+    /// The command with which a relay starts the agent of `node`, which may be its `own`.
+    pub fn relayed_words(&self, node: &Node, is_own: bool) -> Vec<OsString> {
+        if is_own {
+            return vec![self.prefix.agent().into(), "agent".into()];
+        }
+        // The relay's PATH may lead to another program of that name.
+        let command = self.command(node, None);
+        let program = launcher::locate(&command.get_program().to_string_lossy());
+        let program = program
+            .and_then(|path| std::path::absolute(path).ok())
+            .unwrap_or_default();
+        let arguments = command.get_args().map(OsString::from);
+        [program.into()].into_iter().chain(arguments).collect()
+    }
+
     /// The command that starts the agent of `node` alone. `call` tells the agent how to call back.
     pub fn command(&self, node: &Node, call: Option<&Call>) -> Command {
         let agent = self.prefix.agent();
         let mut command = match node.launcher {
             Launcher::Local => Command::new(&agent),
+            Launcher::Ssh => self.ssh(node, &self.script(node)),
             launcher => self.launcher_command(launcher),
         };
         let (host, name) = (self.destination(node), self.name_in_allocation(node));
-        // The login shell may be csh or fish, which know too little of sh's language.
-        let in_shell = |script: String| format!("exec sh -c {}", words::shell_quoted(&script));
         match node.launcher {
             Launcher::Local => command.args(["agent", "--local"]),
-            Launcher::Ssh => {
-                let asks_for_x = command.get_args().any(|word| word == "-X" || word == "-Y");
-                let x = if self.options.login.forward_x {
-                    "-X"
-                } else {
-                    "-x"
-                };
-                command.args((!asks_for_x).then_some(x)).args(SSH_OPTIONS);
-                command.args(["--", &host.destination(), &in_shell(self.script(node))])
-            }
+            Launcher::Ssh => &mut command,
             Launcher::RemoteShell => {
                 let call = call
                     .iter()
                     .map(|call| format!(" --or-call {}", call.arguments.join(" ")));
                 let script = self.script(node) + &call.collect::<String>();
-                command.args([host.destination(), in_shell(script)])
+                command.args([host.destination(), in_shell(&script)])
             }
             Launcher::Srun => unreachable!("a step starts the agents of Slurm's nodes"),
             Launcher::FluxExec => {

@@ -12,7 +12,7 @@ mod callback;
 mod connection;
 mod console;
 mod copy;
-mod explain;
+pub mod explain;
 mod family;
 mod hosts;
 mod job;
@@ -38,6 +38,7 @@ mod stdin;
 mod step;
 mod store;
 mod survey;
+mod tree;
 mod universe;
 mod world;
 

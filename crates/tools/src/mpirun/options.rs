@@ -254,6 +254,8 @@ pub struct Login {
     pub launcher: Option<Setting>,
     pub scheduler: Option<Setting>,
     pub forward_x: bool,
+    /// `mpirun` makes every login itself.
+    pub is_flat: bool,
 }
 
 impl Login {

@@ -2,13 +2,12 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{Pid, Signal};
 use shimpi_proto::codec;
 use shimpi_proto::launch::{
     AgentCommand, AgentEvent, Exit, HEARTBEAT_INTERVAL, LOST_AFTER_BEATS, Stream,
@@ -17,21 +16,18 @@ use shimpi_proto::launch::{
 use super::callback::Callbacks;
 use super::connection::{AgentConnection, Stage};
 use super::launcher::Launcher;
-use super::login::{Call, Logins, cannot_start};
+use super::login::{Call, LOGINS_AT_ONCE, Logins, cannot_start};
 use super::options::Options;
 use super::plan::Plan;
 use super::scheduler::slurm;
 use super::step::Step;
+use super::tree::Tree;
 use crate::cli::{Failure, Result};
-use crate::sys::buffers;
 use crate::sys::signals::Signals;
+use crate::sys::{buffers, children};
 
 /// The logins begun in one turn. Each is a fork, and signals are read only between turns.
 const LOGINS_PER_TURN: usize = 16;
-
-/// The logins under way at once. Each key exchange takes processor time here, so with thousands at
-/// once the first would time out before any had ended.
-const LOGINS_AT_ONCE: usize = 64;
 
 /// A node's event, or a failure that ends the job.
 pub type News = Result<(usize, AgentEvent)>;
@@ -41,6 +37,7 @@ pub type News = Result<(usize, AgentEvent)>;
 pub enum Source {
     Node(usize),
     Step(usize),
+    Relay(usize),
     Callbacks,
 }
 
@@ -48,8 +45,8 @@ pub struct Agents<'job> {
     logins: Rc<Logins<'job>>,
     /// In the plan's order.
     connections: Vec<AgentConnection<'job>>,
-    /// The first node whose login may not have begun.
-    next_login: usize,
+    /// `None` until the first logins begin.
+    tree: Option<Tree>,
     steps: Vec<Step<'job>>,
     /// While an agent may still call.
     callbacks: Option<Callbacks>,
@@ -85,7 +82,7 @@ impl<'job> Agents<'job> {
                 .map(|index| AgentConnection::new(Rc::clone(&logins), index))
                 .collect(),
             logins,
-            next_login: 0,
+            tree: None,
             steps: Vec::new(),
             callbacks: callbacks.transpose()?,
             idle_beats: 0,
@@ -107,23 +104,36 @@ impl<'job> Agents<'job> {
     fn can_begin_login(&self) -> bool {
         let is_under_way =
             |agent: &&AgentConnection| agent.stage() == Stage::LoggingIn && agent.child().is_some();
-        self.next_login < self.connections.len()
+        self.connections.iter().any(AgentConnection::awaits_turn)
             && self.connections.iter().filter(is_under_way).count() < LOGINS_AT_ONCE
     }
 
     pub fn begin_logins(&mut self) {
-        for _ in 0..LOGINS_PER_TURN {
-            if !self.can_begin_login() {
-                return;
-            }
-            if let Err(failure) = self.begin_login(self.next_login) {
-                self.news.push(Err(failure));
-                return self.cancel_logins();
-            }
-            let is_queued = |agent: &AgentConnection| agent.stage() == Stage::Queued;
-            let rest = &self.connections[self.next_login..];
-            self.next_login += rest.iter().position(is_queued).unwrap_or(rest.len());
+        if let Err(failure) = self.try_logins() {
+            self.news.push(Err(failure));
+            self.cancel_logins();
         }
+    }
+
+    fn try_logins(&mut self) -> Result<()> {
+        if self.tree.is_none() && self.is_any(&[Stage::Queued]) {
+            let tree = Tree::start(&self.logins, &mut self.connections);
+            self.tree = Some(tree.map_err(cannot_start)?);
+        }
+        if let Some(tree) = &mut self.tree {
+            tree.advance(&self.logins, &mut self.connections);
+        }
+        for _ in 0..LOGINS_PER_TURN {
+            match self
+                .connections
+                .iter()
+                .position(AgentConnection::awaits_turn)
+            {
+                Some(node) if self.can_begin_login() => self.begin_login(node)?,
+                _ => break,
+            }
+        }
+        Ok(())
     }
 
     fn begin_login(&mut self, index: usize) -> Result<()> {
@@ -165,7 +175,9 @@ impl<'job> Agents<'job> {
     pub fn are_gone(&self) -> bool {
         let is_gone =
             |agent: &AgentConnection| agent.stage() == Stage::Closed && agent.child().is_none();
-        self.connections.iter().all(is_gone) && self.steps.iter().all(|step| step.child().is_none())
+        self.connections.iter().all(is_gone)
+            && self.tree.iter().all(Tree::is_gone)
+            && self.steps.iter().all(|step| step.child().is_none())
     }
 
     pub fn send(&mut self, node: usize, command: &AgentCommand) {
@@ -173,8 +185,16 @@ impl<'job> Agents<'job> {
     }
 
     pub fn broadcast(&mut self, command: &AgentCommand) {
+        self.multicast(command, |_| true);
+    }
+
+    pub fn multicast(&mut self, command: &AgentCommand, is_wanted: impl Fn(usize) -> bool) {
         let frame = codec::frame(command);
-        for agent in &mut self.connections {
+        let mut wanted = Vec::from_iter((0..self.connections.len()).map(is_wanted));
+        if let Some(tree) = &self.tree {
+            wanted = tree.multicast(&frame, wanted, &self.connections);
+        }
+        for (agent, _) in self.connections.iter_mut().zip(wanted).filter(|it| it.1) {
             agent.send_frame(&frame);
         }
     }
@@ -192,10 +212,12 @@ impl<'job> Agents<'job> {
             .connections
             .iter()
             .filter_map(AgentConnection::backlog)
+            .chain(self.tree.iter().flat_map(Tree::backlog))
             .collect();
         if !fds.is_empty() {
             buffers::wait(&mut fds, Some(timeout))?;
             self.connections.iter().for_each(AgentConnection::flush);
+            self.tree.iter().for_each(Tree::flush);
         }
         Ok(!fds.is_empty())
     }
@@ -207,13 +229,16 @@ impl<'job> Agents<'job> {
             .flat_map(|(at, step)| step.interests().map(move |fd| (Source::Step(at), fd)));
         let callers = self.callbacks.iter().flat_map(Callbacks::interests);
         let callers = callers.map(|fd| (Source::Callbacks, fd));
-        callers.chain(nodes).chain(steps)
+        let relays = self.tree.iter().flat_map(Tree::interests);
+        let relays = relays.map(|(at, fd)| (Source::Relay(at), fd));
+        callers.chain(nodes).chain(steps).chain(relays)
     }
 
     /// Moves what a source will take and give. [`take_news`](Self::take_news) has the result.
     pub fn receive(&mut self, source: Source) {
         let outcome = match source {
             Source::Node(node) => return self.receive_events(node),
+            Source::Relay(relay) => return self.receive_from_relay(relay),
             Source::Step(step) => self.receive_from_step(step),
             Source::Callbacks => self.answer_calls().map_err(cannot_start),
         };
@@ -251,6 +276,18 @@ impl<'job> Agents<'job> {
         Ok(())
     }
 
+    fn receive_from_relay(&mut self, relay: usize) {
+        let news = self
+            .tree
+            .as_mut()
+            .map(|it| it.receive(relay, &mut self.connections));
+        for (node, exit) in news.into_iter().flatten() {
+            self.receive_events(node);
+            exit.into_iter()
+                .for_each(|status| self.check_exit(node, status, None));
+        }
+    }
+
     fn answer_calls(&mut self) -> io::Result<()> {
         let calls = self.callbacks.as_mut().map(Callbacks::answer).transpose()?;
         (calls.into_iter().flatten())
@@ -269,7 +306,7 @@ impl<'job> Agents<'job> {
         self.connections[node].close();
     }
 
-    /// Takes note of a child that was [reaped](reap), if it is one of these agents' launchers.
+    /// Takes note of a child that was [reaped](children::reap), if it is one of these agents' launchers.
     pub fn child_exited(&mut self, pid: Pid, status: ExitStatus) {
         if let Some(node) = (self.connections.iter()).position(|agent| agent.child() == Some(pid)) {
             self.connections[node].child_exited();
@@ -283,6 +320,17 @@ impl<'job> Agents<'job> {
             nodes
                 .into_iter()
                 .for_each(|node| self.check_exit(node, status, Some(step)));
+        } else if let Some(relay) = self.tree.as_mut().and_then(|tree| tree.child_exited(pid)) {
+            self.receive_from_relay(relay);
+            for node in self
+                .tree
+                .as_ref()
+                .map_or(Vec::new(), |tree| tree.nodes_of(relay))
+            {
+                if self.connections[node].is_delegated {
+                    self.check_exit(node, status, None);
+                }
+            }
         }
     }
 
@@ -300,6 +348,9 @@ impl<'job> Agents<'job> {
                 self.lose(node, failure);
             }
         }
+        if let Some(tree) = &mut self.tree {
+            tree.count_beat(&mut self.connections);
+        }
         self.idle_beats +=
             u32::from(!self.is_any(&[Stage::Queued, Stage::LoggingIn, Stage::Connected]));
         if self.idle_beats > LOST_AFTER_BEATS {
@@ -314,7 +365,7 @@ impl<'job> Agents<'job> {
     }
 
     fn cancel_logins(&mut self) {
-        (self.next_login, self.callbacks) = (self.connections.len(), None);
+        self.callbacks = None;
         for step in &mut self.steps {
             // It may wait in Slurm's queue. One that runs ends when its agents have cleaned up.
             if step
@@ -335,6 +386,7 @@ impl<'job> Agents<'job> {
     pub fn close(&mut self) {
         self.connections.iter_mut().for_each(AgentConnection::close);
         self.steps.iter_mut().for_each(Step::close);
+        self.tree.iter_mut().for_each(Tree::close);
     }
 }
 
@@ -367,12 +419,6 @@ pub fn wait<'a, 'job: 'a>(
     Ok((sources, ready.collect()))
 }
 
-/// The children of this process that have exited. Call this on SIGCHLD.
-pub fn reap() -> impl Iterator<Item = (Pid, ExitStatus)> {
-    std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok()?)
-        .map(|(pid, status)| (pid, ExitStatus::from_raw(status.as_raw())))
-}
-
 /// Runs a short job whose ranks need no input and no PMI, and gives what each node's ranks print.
 pub fn outputs(plan: Plan, options: &Options) -> Result<Vec<Vec<u8>>> {
     let plan = Rc::new(plan);
@@ -393,7 +439,7 @@ pub fn outputs(plan: Plan, options: &Options) -> Result<Vec<Vec<u8>>> {
                 .into_iter()
                 .for_each(|(_, source)| agents.receive(source));
             if exits.take().is_some() {
-                reap().for_each(|(pid, status)| agents.child_exited(pid, status));
+                children::reap().for_each(|(pid, status)| agents.child_exited(pid, status));
             }
             if next_beat <= Instant::now() {
                 next_beat = Instant::now() + HEARTBEAT_INTERVAL;

@@ -118,10 +118,8 @@ impl<'job> World<'job> {
             let [of_first, of_others] = self.store.leave_barrier(first);
             let [to_others, to_first] =
                 [of_first, of_others].map(|pairs| AgentCommand::BarrierOut { pairs });
-            for node in 0..nodes {
-                let command = if node == first { &to_first } else { &to_others };
-                self.agents.send(node, command);
-            }
+            self.agents.send(first, &to_first);
+            self.agents.multicast(&to_others, |node| node != first);
         }
     }
 

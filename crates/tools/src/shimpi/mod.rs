@@ -45,7 +45,9 @@ pub fn run(arguments: Vec<OsString>) -> Result<i32> {
         ["-h" | "--help" | "help"] | [_, "-h" | "--help"] => cli::print(HELP),
         ["doctor", ..] => doctor::run(arguments[1..].to_vec()),
         ["probe-host"] => doctor::host::examine(),
-        ["probe-exchange", ref hosts @ ..] => doctor::exchange::run(hosts),
+        ["probe-exchange", ranks] => {
+            doctor::exchange::run(ranks.parse().map_err(|_| Failure::usage(HELP.trim_end()))?)
+        }
         ["info"] => inspect::info(),
         ["check", _, ..] => check::run(&arguments[1..]),
         ["run", ..] => swap_in::run(&arguments[1..]),

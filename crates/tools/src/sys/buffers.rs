@@ -72,6 +72,12 @@ impl ReadBuffer {
         self.bytes.len() > before
     }
 
+    /// Adds bytes that have come another way.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.bytes.drain(..std::mem::take(&mut self.used));
+        self.bytes.extend(bytes);
+    }
+
     /// Whether nothing more will arrive.
     pub fn is_closed(&self) -> bool {
         self.closed

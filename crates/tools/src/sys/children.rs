@@ -3,8 +3,8 @@
 use std::ffi::{CStr, c_char};
 use std::io;
 use std::os::fd::RawFd;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 
 use rustix::process::{self, Pid, Resource, Signal, WaitId, WaitIdOptions, WaitOptions};
 use rustix::thread::{CpuSet, sched_setaffinity};
@@ -140,4 +140,10 @@ pub fn kill_session(leader: Pid) {
         // It can fail only if the process is already gone.
         let _ = process::kill_process(pid, Signal::KILL);
     }
+}
+
+/// The children of this process that have exited. Call this on SIGCHLD.
+pub fn reap() -> impl Iterator<Item = (Pid, ExitStatus)> {
+    std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok()?)
+        .map(|(pid, status)| (pid, ExitStatus::from_raw(status.as_raw())))
 }

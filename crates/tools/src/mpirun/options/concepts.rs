@@ -150,6 +150,7 @@ fn apply_one(concept: &str, value: &Value, options: &mut Options) -> Result<()> 
         "launcher" => options.login.launcher = Some(value.setting()),
         "scheduler" => options.login.scheduler = Some(value.setting()),
         "forward-x" => options.login.forward_x = value.text == "1",
+        "flat-logins" => options.login.is_flat = true,
         "copy" => options.copy = true,
         "interface" => (options.environment).push(("SHIMPI_INTERFACE".into(), value.raw.clone())),
 
