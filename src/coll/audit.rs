@@ -23,14 +23,19 @@ use crate::pt2pt::{ANY, Status};
 use crate::transport::PeerId;
 
 impl Collective {
-    /// Looks for traces of a disagreement about earlier calls, often enough that the log still
-    /// has them.
     #[inline]
     pub fn audit(&self) -> Result<()> {
-        match self.sequence % (log::DEPTH / 2) {
-            0 => check_unreceived(&self.comm, false),
-            _ => Ok(()),
-        }
+        audit(&self.comm, self.sequence)
+    }
+}
+
+/// At the call with this `sequence` number, looks for traces of a disagreement about earlier ones,
+/// often enough that the log still has them.
+#[inline(always)]
+pub(super) fn audit(comm: &Comm, sequence: u32) -> Result<()> {
+    match sequence % (log::DEPTH / 2) {
+        0 => check_unreceived(comm, false),
+        _ => Ok(()),
     }
 }
 

@@ -23,7 +23,7 @@ impl Blocks {
         Self::Uneven(lens.into_iter().map(next).collect())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, rank: usize) -> Buffer {
         match self {
             Self::Even { whole, len } => whole.slice(rank * len, *len),
@@ -44,6 +44,14 @@ impl Blocks {
         match self {
             Self::Even { len, .. } => *len,
             Self::Uneven(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),
+        }
+    }
+
+    /// All of even blocks.
+    pub(super) fn whole(&self) -> Option<&Buffer> {
+        match self {
+            Self::Even { whole, .. } => Some(whole),
+            Self::Uneven(_) => None,
         }
     }
 
@@ -81,8 +89,16 @@ impl Blocks {
     }
 }
 
+/// Copies a rank's own data to its place, unless it is there.
+#[inline(always)]
+pub(super) fn copy_own_block(own: &Buffer, place: &Buffer) {
+    if !place.starts_like(own) {
+        place.copy_from(own);
+    }
+}
+
 /// The part of `buffer` that starts at `offset` and is at most `len` long. It may be empty.
-#[inline]
+#[inline(always)]
 pub(super) fn clipped(buffer: &Buffer, offset: usize, len: usize) -> Buffer {
     let offset = offset.min(buffer.len());
     buffer.slice(offset, len.min(buffer.len() - offset))

@@ -18,6 +18,15 @@ pub(super) const NONBLOCKING_TAG: u32 = 1 << 28;
 const PERSISTENT_TAG: u32 = 1 << 29;
 pub(super) const UNNUMBERED_TAG: u32 = 1 << 30;
 
+#[inline(always)]
+pub(super) fn tag_of(form: Form, sequence: u32) -> u32 {
+    match form {
+        Form::Persistent => sequence & SEQUENCE_MASK | PERSISTENT_TAG,
+        Form::Nonblocking => sequence & SEQUENCE_MASK | NONBLOCKING_TAG,
+        Form::Blocking => sequence & SEQUENCE_MASK,
+    }
+}
+
 /// Whose segments a call may use.
 #[derive(Clone)]
 enum Sharing {
@@ -41,6 +50,8 @@ pub struct Collective {
     /// Whether a message may be shorter than its receive buffer. Set it only for a call whose
     /// messages all go straight to the program's buffers.
     pub accepts_short_messages: bool,
+    /// Whether the ranks that it waits for may first need this one to answer them.
+    pub serves_peers: bool,
 }
 
 impl Collective {
@@ -54,11 +65,7 @@ impl Collective {
         if call.signature.form() == Form::Blocking {
             call.sharing = Sharing::Communicator;
         }
-        call.tag = match call.signature.form() {
-            Form::Persistent => call.sequence & SEQUENCE_MASK | PERSISTENT_TAG,
-            Form::Nonblocking => call.sequence & SEQUENCE_MASK | NONBLOCKING_TAG,
-            Form::Blocking => call.sequence & SEQUENCE_MASK,
-        };
+        call.tag = tag_of(call.signature.form(), call.sequence);
         call
     }
 
@@ -77,6 +84,7 @@ impl Collective {
             digest: 0,
             sharing: Sharing::None,
             accepts_short_messages: false,
+            serves_peers: false,
         }
     }
 
@@ -132,13 +140,11 @@ impl Collective {
             state.take_turn(engine).await;
         }
         if shares {
-            state.in_segments.borrow_mut().push(self.tag);
+            state.enter_segments(self.tag);
         }
         let result = work().await;
         if shares {
-            let mut tags = state.in_segments.borrow_mut();
-            let place = tags.iter().position(|&tag| tag == self.tag);
-            place.map(|place| tags.swap_remove(place));
+            state.leave_segments(self.tag);
         }
         if takes_turns {
             state.end_turn(engine);

@@ -73,11 +73,11 @@ impl<'a> Hierarchy<'a> {
 
     pub async fn allreduce(self, own: &Buffer, result: &Buffer, op: &Reduction) -> Result<()> {
         if !self.may_reduce_by_node(op) {
-            return self.whole.allreduce(own, result, op).await;
+            return self.whole.reduce(own, result, op, None).await;
         }
-        self.local.reduce(own, result, op, 0).await?;
+        self.local.reduce(own, result, op, Some(0)).await?;
         if let Some(leaders) = self.leaders {
-            leaders.allreduce(result, result, op).await?;
+            leaders.reduce(result, result, op, None).await?;
         }
         self.local.bcast(result, 0).await
     }
@@ -90,12 +90,14 @@ impl<'a> Hierarchy<'a> {
         root: usize,
     ) -> Result<()> {
         if !self.may_reduce_by_node(op) {
-            return self.whole.reduce(own, result, op, root).await;
+            return self.whole.reduce(own, result, op, Some(root)).await;
         }
         let (root_node, local_root) = self.nodes.locate(root);
         let is_root = self.whole.team.rank == root;
         let Some(leaders) = self.leaders else {
-            self.local.reduce(own, &Buffer::empty(), op, 0).await?;
+            self.local
+                .reduce(own, &Buffer::empty(), op, Some(0))
+                .await?;
             if is_root {
                 self.local.team.receive(0, result).await?;
             }
@@ -105,8 +107,10 @@ impl<'a> Hierarchy<'a> {
             true => result.clone(),
             false => Buffer::scratch(own.len()),
         };
-        self.local.reduce(own, &partial, op, 0).await?;
-        leaders.reduce(&partial, &partial, op, root_node).await?;
+        self.local.reduce(own, &partial, op, Some(0)).await?;
+        leaders
+            .reduce(&partial, &partial, op, Some(root_node))
+            .await?;
         if root_node == self.node && !is_root {
             self.local.team.send(local_root, &partial).await?;
         }

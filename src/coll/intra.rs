@@ -7,7 +7,7 @@
     reason = "`#[inline]` on an `async fn` does not reach its body"
 )]
 
-use super::algorithms::scan::{self, Prefix};
+use super::algorithms::scan::Prefix;
 use super::algorithms::{LONG_MESSAGE, reduce_scatter};
 use super::blocks::Blocks;
 use super::call::Collective;
@@ -16,7 +16,9 @@ use super::node_map::{NodeMap, Nodes};
 use super::segments::Segments;
 use super::selection::Level;
 use super::series::Series;
-use super::shm;
+use super::shm::{self, SHORT_BLOCK, ShmTeam};
+use super::signature::Form;
+use super::steps::Reduce;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::objects::op::Reduction;
@@ -49,6 +51,19 @@ impl Collective {
     fn level<'a>(&'a self, segments: Option<&'a Segments>) -> Level<'a> {
         let team = self.team();
         Level { team, segments }
+    }
+
+    /// All ranks as one level, for a collective that does not go node by node.
+    ///
+    /// Acquiring segments waits for every rank, and programs count on a short gather or scatter not
+    /// doing that. So a blocking call uses only those that an earlier one has acquired.
+    #[inline(always)]
+    async fn flat_level(&self) -> Result<Level<'_>> {
+        Ok(self.level(match self.signature.form() {
+            _ if self.nodes().is_some() => None,
+            Form::Blocking => self.series().and_then(Series::segments),
+            Form::Nonblocking | Form::Persistent => self.segments().await?,
+        }))
     }
 
     async fn try_for_segments(&self, series: &Series) -> Result<()> {
@@ -105,7 +120,11 @@ impl Collective {
         async move {
             let segments = self.segments().await?;
             match self.nodes() {
-                None => self.level(segments).reduce(own, result, op, root).await,
+                None => {
+                    self.level(segments)
+                        .reduce(own, result, op, Some(root))
+                        .await
+                }
                 Some(nodes) => {
                     Hierarchy::new(self.team(), nodes, segments)
                         .reduce(own, result, op, root)
@@ -125,7 +144,7 @@ impl Collective {
         async move {
             let segments = self.segments().await?;
             match self.nodes() {
-                None => self.level(segments).allreduce(own, result, op).await,
+                None => self.level(segments).reduce(own, result, op, None).await,
                 Some(nodes) => {
                     Hierarchy::new(self.team(), nodes, segments)
                         .allreduce(own, result, op)
@@ -180,7 +199,11 @@ impl Collective {
         root: usize,
         even: bool,
     ) -> Result<()> {
-        self.team().gather(own, blocks, root, even).await
+        let level = match even {
+            true => self.flat_level().await?,
+            false => self.level(None),
+        };
+        level.gather(own, blocks, root, even).await
     }
 
     /// Only the root has `blocks`. `even` says that all blocks are as long as `own`.
@@ -191,7 +214,11 @@ impl Collective {
         root: usize,
         even: bool,
     ) -> Result<()> {
-        self.team().scatter(blocks, own, root, even).await
+        let level = match even {
+            true => self.flat_level().await?,
+            false => self.level(None),
+        };
+        level.scatter(blocks, own, root, even).await
     }
 
     pub(super) async fn scan(
@@ -201,7 +228,7 @@ impl Collective {
         op: &Reduction,
         prefix: Prefix,
     ) -> Result<()> {
-        scan::by_size(self.team(), own, result, op, prefix).await
+        self.flat_level().await?.scan(own, result, op, prefix).await
     }
 
     /// Rank r receives the next `lens[r]` bytes of the reduction of `own`, which `result` may overlap.
@@ -217,9 +244,18 @@ impl Collective {
             let blocks = Blocks::cut(own, lens.iter().copied());
             return reduce_scatter::pairwise(team, &blocks, result, op).await;
         }
+        let first = lens[..team.rank].iter().sum();
+        if let Some(segments) = self.series().and_then(Series::segments)
+            && self.nodes().is_none()
+            && own.len() <= SHORT_BLOCK * team.size
+        {
+            let whole = Reduce::new([own.clone(), result.clone()], op.clone(), None);
+            let step = Reduce { first, ..whole };
+            return ShmTeam { team, segments }.take(step).await;
+        }
         let whole = Buffer::scratch(own.len());
         self.allreduce(own, &whole, op).await?;
-        result.copy_from(&whole.slice(lens[..team.rank].iter().sum(), result.len()));
+        result.copy_from(&whole.slice(first, result.len()));
         Ok(())
     }
 }

@@ -12,11 +12,13 @@
 //!
 //! | modules | job |
 //! | --- | --- |
-//! | `plan`, `aliasing`, `audit` | A program's call as data, and checks for disagreements |
+//! | `plan`, `short` | A program's call as data, or else run at once if it is one step in shared memory |
+//! | `aliasing`, `audit` | Checks for overlapping buffers and for disagreements |
 //! | `values`, `inter`, `intra`, `neighbourhood` | The collectives of a communicator |
 //! | `hierarchy` | Two levels: within each node, and among the nodes' leaders |
 //! | `selection` | The choice between shared memory and messages, for one level |
 //! | `shm`, `algorithms` | Collectives through shared memory, and by messages |
+//! | `steps`, `reduction_tree` | What a rank posts and reads in shared memory |
 //! | `team`, `mismatch`, `call` | One call, its messages, and its errors |
 //! | `state`, `node_map`, `segments`, `log` | What is kept for each communicator |
 //! | `signature`, `blocks`, `reduction_order` | Plain values |
@@ -37,12 +39,15 @@ mod neighbourhood;
 mod node_map;
 mod plan;
 mod reduction_order;
+mod reduction_tree;
 mod segments;
 mod selection;
 mod series;
 mod shm;
+mod short;
 mod signature;
 mod state;
+mod steps;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -62,4 +67,6 @@ pub use blocks::Blocks;
 pub use call::Collective;
 pub use neighbourhood::Neighbourhood;
 pub use plan::{Operands, Plan};
+pub use shm::SHORT_BLOCK;
+pub use short::{Outcome, ShortCall};
 pub use signature::{CallKind, Form, Signature};

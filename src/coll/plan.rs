@@ -162,8 +162,9 @@ impl Plan {
     pub(super) fn suits_segments(&self) -> bool {
         match self {
             Self::Barrier | Self::Bcast { .. } | Self::Allgather { .. } => true,
+            Self::Gather { even, .. } | Self::Scatter { even, .. } => *even,
             Self::Alltoall { into, .. } => matches!(into, Blocks::Even { .. }),
-            Self::Reduce(..) | Self::Allreduce(_) | Self::ReduceScatter(..) => {
+            Self::Reduce(..) | Self::Allreduce(_) | Self::ReduceScatter(..) | Self::Scan(..) => {
                 self.polled_by() == PolledBy::AnyThread
             }
             Self::Staged { plan, .. } => plan.suits_segments(),

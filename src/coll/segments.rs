@@ -26,6 +26,7 @@
 //! `model` checks the protocol.
 
 use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::log::{self, Log};
@@ -106,7 +107,7 @@ struct Member {
 impl Member {
     /// The memory of a post. The owner writes it only before it posts it, and the others read it
     /// only between that and their own next posts.
-    #[inline]
+    #[inline(always)]
     fn data(&self, step: u64, len: usize, ring_offset: impl FnOnce() -> u64) -> Buffer {
         let offset = match len {
             ..=SHORT_POST => slot(step) + 2 * WORD,
@@ -171,6 +172,24 @@ impl Segments {
         }
     }
 
+    /// This rank's number among the members.
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.own
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    /// Every other member, starting after this one.
+    #[inline(always)]
+    pub fn others(&self) -> impl Iterator<Item = usize> + use<> {
+        let (own, size) = (self.own, self.size());
+        (own + 1..own + size).map(move |rank| rank.checked_sub(size).unwrap_or(rank))
+    }
+
     /// A quarter of the ring, so that a rank can post while its previous post is being read,
     /// wherever the ring wraps.
     #[inline]
@@ -214,7 +233,7 @@ impl Segments {
         let needed = needed.expect("two posts fit in the ring");
         // Waiting for a later step than is needed keeps this rank from polling the cache lines that
         // a slower rank is about to write.
-        self.have_all_posted(needed.midpoint(self.step.get()))
+        self.have_posted_step(0..self.size(), needed.midpoint(self.step.get()))
     }
 
     /// The memory for this rank's next post, or `None` while others may still be reading it.
@@ -244,7 +263,7 @@ impl Segments {
     /// Gains ownership of the cache lines that the next post will use if it is as long as the last,
     /// by storing to them. The stores finish while this rank waits, and the post then costs its
     /// readers one fetch.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch_next_post(&self) {
         let (start, end) = self.reserved.get();
         let next_end = end + (end - start);
@@ -262,7 +281,7 @@ impl Segments {
     }
 
     /// Publishes what was written to the reservation. `digest` sums up the calls that led here.
-    #[inline]
+    #[inline(always)]
     pub fn post(&self, digest: u32) {
         let step = self.step.get() + 1;
         let (position, _) = self.reserved.get();
@@ -275,7 +294,7 @@ impl Segments {
         self.posted(step).set(Posted { position, digest });
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_posted_step(&self, rank: usize, step: u64) -> Result<bool, Diverged> {
         let member = &self.members[rank];
         if member.seen.get() >= step {
@@ -294,27 +313,22 @@ impl Segments {
     }
 
     #[inline(always)]
-    fn have_all_posted(&self, step: u64) -> Result<bool, Diverged> {
+    fn have_posted_step(&self, ranks: Range<usize>, step: u64) -> Result<bool, Diverged> {
         // Look at every rank even after one is found late, so that the cache misses overlap.
         let mut all = true;
-        for rank in 0..self.members.len() {
+        for rank in ranks.clone() {
             all &= self.has_posted_step(rank, step)?;
         }
-        if all {
+        if all && ranks.len() == self.size() {
             self.settled.set(step);
         }
         Ok(all)
     }
 
-    /// Whether `rank` has posted in the step in which this rank last did.
-    #[inline]
-    pub fn has_posted(&self, rank: usize) -> Result<bool, Diverged> {
-        self.has_posted_step(rank, self.step.get())
-    }
-
+    /// Whether all `ranks` have posted in the step in which this rank last did.
     #[inline(always)]
-    pub fn all_have_posted(&self) -> Result<bool, Diverged> {
-        self.have_all_posted(self.step.get())
+    pub fn have_posted(&self, ranks: Range<usize>) -> Result<bool, Diverged> {
+        self.have_posted_step(ranks, self.step.get())
     }
 
     /// The `len` bytes that `rank` is known to have posted in this step. They are good until this

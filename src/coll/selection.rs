@@ -1,27 +1,29 @@
 //! The choice of a way to run a collective within one team: through shared memory if the team has
 //! segments and the collective can use them, and otherwise by messages.
+//!
+//! A call that has segments but is too long for them still takes an empty step there. So a rank whose
+//! length differs, and that therefore chose the other way, is found out.
 
 #![allow(
     clippy::manual_async_fn,
     reason = "`#[inline]` on an `async fn` does not reach its body"
 )]
 
+use super::algorithms::scan::{self, Prefix};
 use super::algorithms::{allgather, allreduce, alltoall, barrier, bcast, gather, reduce};
-use super::blocks::Blocks;
+use super::blocks::{Blocks, copy_own_block};
 use super::segments::Segments;
-use super::shm::ShmTeam;
+use super::shm::{self, SHORT_BLOCK, ShmTeam};
+use super::steps::{Gather, Meet, Part, Scan, Scatter, Step, to_root};
 use super::team::Team;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::objects::op::Reduction;
 
-/// Copies a rank's own data to its place, unless it is there.
-#[inline]
-fn copy_own_block(own: &Buffer, place: &Buffer) {
-    if !place.starts_like(own) {
-        place.copy_from(own);
-    }
-}
+/// From this length, data that has only one reader goes faster as a message, which reuses warm chunks.
+const LONG_FOR_A_PAIR: usize = 4 << 10;
+/// The same for a block of an all-to-all, whose messages are many.
+const LONG_BLOCK: usize = 32 << 10;
 
 /// A team, with its segments if this call may use them.
 #[derive(Clone, Copy)]
@@ -46,66 +48,64 @@ impl<'a> Level<'a> {
         #[inline(always)]
         async move {
             match self.shm() {
-                Some(shm) => shm.barrier().await,
+                Some(shm) => shm.take(Meet(0..self.team.size)).await,
                 None => barrier::dissemination(self.team).await,
             }
         }
     }
 
+    /// Whether messages are faster for `len` bytes that each have one reader. Ranks that share cores
+    /// would have to take turns for them.
+    #[inline(always)]
+    fn is_long_for_one_reader(self, len: usize) -> bool {
+        let least = if self.team.size == 2 {
+            LONG_FOR_A_PAIR
+        } else {
+            LONG_BLOCK
+        };
+        len >= least && self.segments.is_some_and(|it| !it.oversubscribed)
+    }
+
+    #[inline(always)]
+    fn is_long_for_a_pair(self, len: usize) -> bool {
+        self.team.size == 2 && self.is_long_for_one_reader(len)
+    }
+
     pub fn bcast(self, data: &Buffer, root: usize) -> impl Future<Output = Result<()>> {
         #[inline(always)]
         async move {
-            match self.shm() {
-                Some(shm) => shm.bcast(data, root).await,
-                None => bcast::by_size(self.team, data, root).await,
+            if let Some(shm) = self.shm() {
+                if !self.is_long_for_a_pair(data.len()) {
+                    return shm.bcast(data, root).await;
+                }
+                shm.take(Meet(root..root + 1)).await?;
             }
+            bcast::by_size(self.team, data, root).await
         }
     }
 
-    pub fn allreduce(
-        self,
-        own: &Buffer,
-        result: &Buffer,
-        op: &Reduction,
-    ) -> impl Future<Output = Result<()>> {
-        #[inline(always)]
-        async move {
-            match self.shm().filter(|shm| shm.can_reduce(op)) {
-                Some(shm) if shm.should_divide(own.len(), None) => {
-                    shm.reduce_in_shares(own, result, op, None).await
-                }
-                Some(shm) => shm.reduce_whole(own, result, op, None).await,
-                None if self.team.size > 1 => allreduce::by_size(self.team, own, result, op).await,
-                None => {
-                    copy_own_block(own, result);
-                    Ok(())
-                }
-            }
-        }
-    }
-
+    /// A reduce, or without `root` an allreduce.
     pub fn reduce(
         self,
         own: &Buffer,
         result: &Buffer,
         op: &Reduction,
-        root: usize,
+        root: Option<usize>,
     ) -> impl Future<Output = Result<()>> {
         #[inline(always)]
         async move {
-            match self.shm().filter(|shm| shm.can_reduce(op)) {
-                Some(shm) if shm.should_divide(own.len(), Some(root)) => {
-                    shm.reduce_in_shares(own, result, op, Some(root)).await
+            if let Some(shm) = self.shm() {
+                if shm.can_reduce(op) && !self.is_long_for_a_pair(own.len()) {
+                    return shm.reduce(own, result, op, root).await;
                 }
-                Some(shm) => shm.reduce_whole(own, result, op, Some(root)).await,
-                None if self.team.size > 1 => {
-                    reduce::by_size(self.team, own, result, op, root).await
-                }
-                None => {
-                    copy_own_block(own, result);
-                    Ok(())
-                }
+                shm.take(Meet(to_root(shm.segments, root))).await?;
             }
+            match root {
+                _ if self.team.size == 1 => copy_own_block(own, result),
+                Some(root) => reduce::by_size(self.team, own, result, op, root).await?,
+                None => allreduce::by_size(self.team, own, result, op).await?,
+            }
+            Ok(())
         }
     }
 
@@ -113,7 +113,10 @@ impl<'a> Level<'a> {
         #[inline(always)]
         async move {
             if let Some(shm) = self.shm() {
-                return shm.allgather(own, blocks).await;
+                if !self.is_long_for_a_pair(blocks.longest()) {
+                    return shm.allgather(own, blocks).await;
+                }
+                shm.take(Meet(0..self.team.size)).await?;
             }
             copy_own_block(own, &blocks.get(self.team.rank));
             allgather::by_size(self.team, blocks).await
@@ -123,18 +126,35 @@ impl<'a> Level<'a> {
     pub fn alltoall(self, out: Option<&Blocks>, into: &Blocks) -> impl Future<Output = Result<()>> {
         #[inline(always)]
         async move {
-            match (self.shm(), out.unwrap_or(into), into) {
-                (Some(shm), Blocks::Even { whole: out, len }, Blocks::Even { whole: into, .. }) => {
-                    shm.alltoall(out, into, *len).await
+            if let (Some(shm), Blocks::Even { whole: out, len }, Blocks::Even { whole: into, .. }) =
+                (self.shm(), out.unwrap_or(into), into)
+            {
+                if !self.is_long_for_one_reader(*len) {
+                    return shm.alltoall(out, into, *len).await;
                 }
-                _ => alltoall::by_size(self.team, out, into).await,
+                shm.take(Meet(0..self.team.size)).await?;
             }
+            alltoall::by_size(self.team, out, into).await
         }
     }
-}
 
-/// Gathers and scatters always go by messages.
-impl Team<'_> {
+    /// Takes `step` if there are segments and it `is_short`, and says whether it did.
+    #[inline(always)]
+    async fn takes_one(
+        self,
+        step: impl Step,
+        is_short: impl FnOnce(&Segments) -> bool,
+    ) -> Result<bool> {
+        match self.shm() {
+            Some(shm) if is_short(shm.segments) => shm.take(step).await.map(|()| true),
+            Some(shm) => shm
+                .take(Meet(step.sources(shm.segments)))
+                .await
+                .map(|()| false),
+            None => Ok(false),
+        }
+    }
+
     /// Only the root has `blocks`. `even` says that all blocks are as long as `own`.
     pub async fn gather(
         self,
@@ -143,15 +163,25 @@ impl Team<'_> {
         root: usize,
         even: bool,
     ) -> Result<()> {
+        let (team, part) = (self.team, Part::whole(own.len()));
+        let step = || Gather {
+            own: own.clone(),
+            blocks,
+            root: Some(root),
+            part,
+        };
+        if even && self.takes_one(step(), |_| own.len() <= SHORT_BLOCK).await? {
+            return Ok(());
+        }
         if let Some(blocks) = blocks {
             copy_own_block(own, &blocks.get(root));
         }
         match blocks {
-            _ if even && gather::suits_tree(self, own.len()) => {
-                gather::binomial_gather(self, own, blocks, root).await
+            _ if even && gather::suits_tree(team, own.len()) => {
+                gather::binomial_gather(team, own, blocks, root).await
             }
-            Some(blocks) => gather::linear_gather(self, blocks).await,
-            None => self.send(root, own).await,
+            Some(blocks) => gather::linear_gather(team, blocks).await,
+            None => team.send(root, own).await,
         }
     }
 
@@ -163,15 +193,44 @@ impl Team<'_> {
         root: usize,
         even: bool,
     ) -> Result<()> {
-        if let Some(blocks) = blocks {
-            copy_own_block(&blocks.get(root), own);
+        let (team, whole) = (self.team, blocks.and_then(Blocks::whole));
+        let step = || Scatter {
+            blocks: whole.cloned(),
+            own: own.clone(),
+            root,
+        };
+        if even && self.takes_one(step(), |_| own.len() <= SHORT_BLOCK).await? {
+            return Ok(());
         }
         match blocks {
-            _ if even && gather::suits_tree(self, own.len()) => {
-                gather::binomial_scatter(self, blocks, own, root).await
+            _ if even && gather::suits_tree(team, own.len()) => {
+                blocks.inspect(|blocks| copy_own_block(&blocks.get(root), own));
+                gather::binomial_scatter(team, blocks, own, root).await
             }
-            Some(blocks) => gather::linear_scatter(self, blocks).await,
-            None => self.receive_next(root, own).await,
+            Some(blocks) => gather::linear_scatter(team, blocks, own).await,
+            None => team.receive_next(root, own).await,
+        }
+    }
+
+    pub async fn scan(
+        self,
+        own: &Buffer,
+        result: &Buffer,
+        op: &Reduction,
+        prefix: Prefix,
+    ) -> Result<()> {
+        let step = Scan {
+            own: own.clone(),
+            result: result.clone(),
+            op: op.clone(),
+            prefix,
+        };
+        match self
+            .takes_one(step, |team| shm::scans_in_one_step(team, own.len()))
+            .await?
+        {
+            true => Ok(()),
+            false => scan::by_size(self.team, own, result, op, prefix).await,
         }
     }
 }

@@ -58,7 +58,7 @@ impl Series {
     }
 
     /// Adds a call to the digest and the log, and returns its sequence number.
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, signature: Signature) -> u32 {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
         let mix = |word: u64| word.wrapping_mul(GOLDEN_RATIO) >> 32;

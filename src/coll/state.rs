@@ -76,6 +76,26 @@ impl State {
         .await;
     }
 
+    /// Whether no task has the turn, or waits for it.
+    #[inline(always)]
+    pub fn is_turn_free(&self) -> bool {
+        !self.is_turn_taken.get() && self.queue.is_empty()
+    }
+
+    pub fn take_free_turn(&self) {
+        self.is_turn_taken.set(true);
+    }
+
+    pub fn enter_segments(&self, tag: u32) {
+        self.in_segments.borrow_mut().push(tag);
+    }
+
+    pub fn leave_segments(&self, tag: u32) {
+        let mut tags = self.in_segments.borrow_mut();
+        let place = tags.iter().position(|&it| it == tag);
+        place.map(|place| tags.swap_remove(place));
+    }
+
     pub fn end_turn(&self, engine: &Engine) {
         self.is_turn_taken.set(false);
         self.queue.notify(engine);

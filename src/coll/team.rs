@@ -172,9 +172,19 @@ impl<'a> Team<'a> {
     }
 
     /// Runs many sends and receives at once. Only those that do not end at once take memory.
-    pub async fn exchange_many(
+    pub fn exchange_many(
         self,
         sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
+    ) -> impl Future<Output = Result<()>> {
+        self.exchange_around(sends, || (), receives)
+    }
+
+    /// [`Team::exchange_many`] that does local `work` while its sends are on their way.
+    pub async fn exchange_around(
+        self,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        work: impl FnOnce(),
         receives: impl IntoIterator<Item = (usize, Buffer)>,
     ) -> Result<()> {
         let (mut sending, mut receiving) = (Vec::new(), Vec::new());
@@ -184,6 +194,7 @@ impl<'a> Team<'a> {
                 send => sending.push(self.end_of_send(send)),
             }
         }
+        work();
         for (from, into) in receives {
             // Two messages from one rank must meet their receives in order.
             if !receiving.is_empty() || !self.receive_at_once(from, &into)? {

@@ -184,6 +184,17 @@ impl fmt::Display for Op {
 }
 
 impl Reduction {
+    /// `None` if the operation does not apply to the type.
+    #[inline(always)]
+    pub fn predefined(op: PredefinedOp, basic: Predefined) -> Option<Self> {
+        let kernel = op.kernel(basic)?;
+        Some(Self {
+            method: Method::Kernel(kernel),
+            element_size: kernel.element_size(),
+            commutative: true,
+        })
+    }
+
     /// Operands may be cut at multiples of this many packed bytes. It is never 0.
     #[inline]
     pub fn element_size(&self) -> usize {
@@ -208,7 +219,7 @@ impl Reduction {
 
     /// `out = left op right`, on equally many whole elements in any layouts. `out` may be either
     /// operand. A user's function may call MPI, so hold no borrow across this.
-    #[inline]
+    #[inline(always)]
     pub fn combine(&self, left: &Buffer, right: &Buffer, out: &Buffer) {
         match &self.method {
             Method::Kernel(kernel) => kernel.combine(left, right, out),

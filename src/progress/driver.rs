@@ -173,6 +173,9 @@ impl Driver {
     }
 
     /// Also returns whether the receive is known to have been posted, and to have matched nothing.
+    ///
+    /// It does not look into the ring. That cache miss would hold up the send that usually follows, and
+    /// made a halo exchange a fifth slower.
     #[inline(always)]
     pub fn start_receive(&mut self, match_bits: MatchBits, buffer: Buffer) -> (Request, bool) {
         let receive = self.protocol.requests.start(State::Posted(buffer));
@@ -386,8 +389,7 @@ impl Driver {
                 };
                 return rdma.read(from, rkey, destination, ending);
             }
-            let single_copy = self.endpoints.single_copy_to(from);
-            if single_copy.is_some_and(|(it, peer)| it.read(peer, rkey, destination)) {
+            if self.endpoints.read_by_single_copy(from, rkey, destination) {
                 self.send_frame(from, &fin, &Buffer::empty(), Some(id));
                 return true;
             }

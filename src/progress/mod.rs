@@ -32,6 +32,7 @@ pub use idle::leave_is_due;
 pub use other_jobs::Hold;
 pub use task::{Pending, PolledBy, WaitQueue};
 
+use crate::datatype::Buffer;
 use crate::pmi::Job;
 use crate::pt2pt::observer::Hook;
 use crate::pt2pt::request::{State, Waiter};
@@ -39,7 +40,7 @@ use crate::pt2pt::{Completion, Context, Request, TaskId};
 use crate::settings::{self, Setting};
 use crate::sys::cores;
 use crate::sys::cross_memory::Process;
-use crate::transport::shm::CollSegment;
+use crate::transport::shm::{CollSegment, Direction};
 use crate::transport::{EndpointTable, Failure, PeerId, PeerTable, Transport};
 use backoff::Backoff;
 use driver::Driver;
@@ -176,8 +177,24 @@ impl Engine {
         self.driver.borrow_mut().endpoints_mut().process_of(peer)
     }
 
+    /// Has a peer of this host copy between a short buffer and an address of its own, if it polls soon.
+    /// Gives whether it did, unless it was not asked.
+    ///
+    /// # Safety
+    /// The peer has exposed those bytes for that.
+    pub unsafe fn ask_to_copy(
+        &self,
+        peer: PeerId,
+        request: (Direction, usize, &Buffer),
+    ) -> Option<bool> {
+        let mut driver = self.driver.borrow_mut();
+        let (single_copy, peer) = driver.endpoints_mut().single_copy_to(peer)?;
+        // SAFETY: the caller's promise.
+        (single_copy.may_ask(request.2.len())).then(|| unsafe { single_copy.ask(peer, request) })
+    }
+
     /// Wakes `peer` if it sleeps. Call it after writing shared memory that it may be waiting on.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&self, peer: PeerId) {
         self.note_activity();
         self.driver.borrow_mut().wake(peer);

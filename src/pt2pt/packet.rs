@@ -8,6 +8,8 @@
 //!                   Data + data    ->
 //! get rendezvous    RTS + rkey     ->      (RDMA read)
 //!                                  <-      FIN
+//! short rendezvous  RTS + data     ->
+//!                                  <-      FIN
 //! cancelling        RTS            ->
 //!                   CancelRequest  ->
 //!                                  <-      CancelAck, unless a CTS or FIN crossed the request
@@ -18,6 +20,7 @@ use super::envelope::{Context, Envelope};
 use super::request::Request;
 use super::standstill::Token;
 use crate::transport::{Header, PeerId, RemoteKey};
+use serde::{Deserialize, Serialize};
 use shimpi_proto::codec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,27 +136,43 @@ impl Packet {
 pub(super) struct RtsPayload {
     pub length: u64,
     pub send: Request,
-    /// Lets the receiver read the data where it is.
-    pub rkey: Option<RemoteKey>,
+    pub source: Option<DataSource>,
     /// It would have been eager but for flow control, so the receiver may buffer it.
     pub is_throttled: bool,
 }
 
+/// Lets a receiver get a message's data with no more help from its sender.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum DataSource {
+    /// It can be read where it is.
+    Rkey(RemoteKey),
+    /// It is short, and has come along.
+    Carried(#[serde(with = "serde_bytes")] Vec<u8>),
+}
+
 impl RtsPayload {
+    /// Flow control does not count what an RTS carries, so that is little more than the RTS itself takes.
+    pub const MOST_CARRIED: usize = 256;
     /// The longest encoding, in which a `u64` takes 10 bytes and a `u32` takes 5.
-    pub const MAX_BYTES: usize = 83;
+    pub const MAX_BYTES: usize = 20 + Self::MOST_CARRIED;
 
     pub fn encode(&self) -> Vec<u8> {
-        let fields = (self.length, self.send.0, self.rkey, self.is_throttled);
+        let fields = (self.length, self.send.0, &self.source, self.is_throttled);
         codec::encode_onto(Vec::with_capacity(Self::MAX_BYTES), &fields)
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (length, send, rkey, is_throttled) = codec::decode(bytes)?;
-        Some(Self {
+        let (length, send, source, is_throttled): (_, _, _, bool) = codec::decode(bytes)?;
+        let is_whole = match &source {
+            Some(DataSource::Carried(data)) => {
+                data.len() as u64 == length && data.len() <= Self::MOST_CARRIED && !is_throttled
+            }
+            _ => true,
+        };
+        is_whole.then_some(Self {
             length,
             send: Request(send),
-            rkey,
+            source,
             is_throttled,
         })
     }
@@ -168,19 +187,24 @@ mod tests {
     const LARGEST: RtsPayload = RtsPayload {
         length: u64::MAX,
         send: Request(u32::MAX),
-        rkey: Some(RemoteKey::LARGEST),
+        source: Some(DataSource::Rkey(RemoteKey::LARGEST)),
         is_throttled: true,
     };
 
     #[test]
-    fn the_largest_rts_payload_takes_max_bytes() {
-        assert_eq!(LARGEST.encode().len(), RtsPayload::MAX_BYTES);
+    fn the_largest_rts_payloads_fit_max_bytes() {
+        let source = Some(DataSource::Carried(vec![0; RtsPayload::MOST_CARRIED]));
+        assert_eq!(
+            RtsPayload { source, ..LARGEST }.encode().len(),
+            RtsPayload::MAX_BYTES
+        );
+        assert!(LARGEST.encode().len() <= RtsPayload::MAX_BYTES);
     }
 
     #[test]
     fn fuzz_an_rts_payload_is_refused_or_survives_encoding() {
         let without_rkey = RtsPayload {
-            rkey: None,
+            source: None,
             ..LARGEST
         };
         fuzz::bytes(&[LARGEST.encode(), without_rkey.encode()], |bytes| {

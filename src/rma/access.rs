@@ -255,7 +255,13 @@ impl Window {
         // An atomic access must not overtake those that went as messages.
         if let Some(cross) = &self.targets[target].cross
             && (matches!(action, TargetAction::Copy) || am_origin.is_idle(comm))
-            && cross.perform(action, (offset, data), [&sent, &fetched], is_between_fences)?
+            && cross.perform(
+                &comm.engine,
+                action,
+                (offset, data),
+                [&sent, &fetched],
+                is_between_fences,
+            )?
         {
             self.has_read
                 .set(self.has_read.get() || !fetched.is_empty());

@@ -126,9 +126,10 @@ impl Window {
                                 TargetMemory::Fixed(Some(address).filter(|&it| it != 0))
                             }
                         };
-                        let process = comm.engine.process_of(comm.world_rank_of(rank));
+                        let peer = comm.world_rank_of(rank);
+                        let process = comm.engine.process_of(peer);
                         targets[rank].cross =
-                            Some(Box::new(CrossTarget::new(locks, process, memory)));
+                            Some(Box::new(CrossTarget::new(peer, locks, process, memory)));
                     }
                 }
                 own

@@ -1,6 +1,6 @@
 //! Accesses to the program's own memory in another process of this host, which the kernel copies.
 //!
-//! The target takes no part. An atomic access holds the target's mutex while it reads the data,
+//! The target need take no part, but one that is polling makes a short copy sooner itself. An atomic access holds the target's mutex while it reads the data,
 //! updates a copy, and writes that back. Whatever does not suit this way goes by active message.
 
 use std::cell::Cell;
@@ -10,13 +10,19 @@ use super::lock_state::LockState;
 use super::memory::{TargetAction, TargetData, chunk};
 use crate::datatype::Buffer;
 use crate::error::Result;
+use crate::progress::Engine;
 use crate::sys::cross_memory::Process;
+use crate::transport::PeerId;
+use crate::transport::shm::Direction::{self, Read, Write};
 
 /// Below this many bytes, an access costs little but its system call.
 const SHORT_BYTES: usize = 8 << 10;
 /// A system call takes as long as several messages in a row. So after this many short accesses with
 /// no synchronisation between them, the rest go as messages, which share one round trip.
 const MOST_SHORT_IN_A_ROW: u32 = 4;
+
+/// A target that does not answer is in the end asked once in 2 to the power of this many copies.
+const MOST_MISSES: u32 = 6;
 
 /// Counts the short accesses to a target for which the origin has waited, since it last synchronised.
 #[derive(Default)]
@@ -44,6 +50,9 @@ pub struct CrossTarget {
     process: Option<Process>,
     memory: TargetMemory,
     pub short_run: ShortRun,
+    peer: PeerId,
+    /// The requests in a row that it has not answered, and the copies for which it is now not asked.
+    unanswered: Cell<(u32, u32)>,
 }
 
 pub enum TargetMemory {
@@ -53,13 +62,37 @@ pub enum TargetMemory {
 }
 
 impl CrossTarget {
-    pub fn new(locks: LockState, process: Option<Process>, memory: TargetMemory) -> Self {
+    pub fn new(
+        peer: PeerId,
+        locks: LockState,
+        process: Option<Process>,
+        memory: TargetMemory,
+    ) -> Self {
         Self {
             locks,
             process,
             memory,
             short_run: ShortRun::default(),
+            peer,
+            unanswered: Cell::default(),
         }
+    }
+
+    /// Asks the target to make a copy. One that computes is asked ever more rarely.
+    fn ask(&self, engine: &Engine, request: (Direction, usize, &Buffer)) -> bool {
+        let (misses, skips) = self.unanswered.get();
+        if skips > 0 {
+            self.unanswered.set((misses, skips - 1));
+            return false;
+        }
+        // SAFETY: the target has exposed these bytes in its window.
+        let answer = unsafe { engine.ask_to_copy(self.peer, request) };
+        self.unanswered.set(match answer {
+            Some(true) => (0, 0),
+            Some(false) => (MOST_MISSES.min(misses + 1), (1 << misses) - 1),
+            None => (misses, 0),
+        });
+        answer == Some(true)
     }
 
     /// The target's process and the address of `data` in it, if the data is one run of its window.
@@ -84,18 +117,21 @@ impl CrossTarget {
     /// false, with the target unchanged by any atomic access, if it must go by active message.
     pub fn perform(
         &self,
+        engine: &Engine,
         action: TargetAction,
         (offset, data): (isize, TargetData),
         [sent, fetched]: [&Buffer; 2],
         is_between_fences: bool,
     ) -> Result<bool> {
         let len = action.target_bytes(sent, fetched);
-        if !self.short_run.admits(len, is_between_fences) {
+        if !self.short_run.admits(len, false) {
             return Ok(false);
         }
         let Some((process, address)) = self.locate(offset, data) else {
             return Ok(false);
         };
+        // A fence waits for the target in any case, so a message then beats a system call.
+        let may_call_kernel = !is_between_fences || len >= SHORT_BYTES;
         let step = action.chunk_bytes();
         for start in (0..len).step_by(step) {
             let [sent, fetched] = [sent, fetched].map(|data| chunk(data, start, step));
@@ -103,14 +139,18 @@ impl CrossTarget {
                 process,
                 address: address + start,
             };
+            let transfer = |direction, local: &Buffer| {
+                self.ask(engine, (direction, place.address, local))
+                    || may_call_kernel && place.transfer(direction, local)
+            };
             let is_done = match action {
-                TargetAction::Copy if fetched.is_empty() => place.write(&sent),
-                TargetAction::Copy => place.read(&fetched),
+                TargetAction::Copy if fetched.is_empty() => transfer(Write, &sent),
+                TargetAction::Copy => transfer(Read, &fetched),
                 _ => {
                     let copy = Buffer::scratch(step.min(len - start));
                     self.locks.atomically(|| {
-                        place.read(&copy)
-                            && (!action.update(&copy, &sent, &fetched) || place.write(&copy))
+                        transfer(Read, &copy)
+                            && (!action.update(&copy, &sent, &fetched) || transfer(Write, &copy))
                     })
                 }
             };
@@ -138,17 +178,16 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn read(self, into: &Buffer) -> bool {
-        // SAFETY: the slice is the only way to those bytes meanwhile.
-        into.with_bytes_mut(|to| unsafe {
-            self.process.read(self.address, to.as_mut_ptr(), to.len())
-        })
-    }
-
-    fn write(self, data: &Buffer) -> bool {
-        // SAFETY: the target has exposed these bytes in its window.
-        data.with_bytes(|from| unsafe {
-            self.process.write(from.as_ptr(), self.address, from.len())
-        })
+    /// Has the kernel copy between here and `local`. Returns whether it did.
+    pub fn transfer(self, direction: Direction, local: &Buffer) -> bool {
+        let Self { process, address } = self;
+        match direction {
+            // SAFETY: the slice is the only way to those bytes meanwhile.
+            Read => local
+                .with_bytes_mut(|to| unsafe { process.read(address, to.as_mut_ptr(), to.len()) }),
+            // SAFETY: the target has exposed these bytes in its window.
+            Write => local
+                .with_bytes(|from| unsafe { process.write(from.as_ptr(), address, from.len()) }),
+        }
     }
 }

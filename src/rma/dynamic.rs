@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::progress::Engine;
 use crate::sys::cross_memory::Process;
 use crate::transport::RemoteKey;
+use crate::transport::shm::Direction;
 
 /// A datatype with gaps is checked this many packed bytes at a time, so that an absurd count is
 /// refused soon after its first stray byte.
@@ -205,7 +206,7 @@ impl Replica {
         let [known, all] = [self.read.get().1, len].map(|it| it as usize * size_of::<Change>());
         if known < all {
             let (address, news) = (address as usize + known, Buffer::scratch(all - known));
-            if !(Place { process, address }).read(&news) {
+            if !(Place { process, address }).transfer(Direction::Read, &news) {
                 return false;
             }
             let news = news.to_vec();

@@ -27,7 +27,9 @@ impl Window {
     }
 
     pub(super) async fn barrier(&self, call: CallKind) -> Result<()> {
-        Collective::begin(&self.comm, call).barrier().await?;
+        let mut call = Collective::begin(&self.comm, call);
+        call.serves_peers = self.gets_messages;
+        call.barrier().await?;
         fence(SeqCst);
         Ok(())
     }

@@ -184,6 +184,17 @@ impl EndpointTable {
         }
     }
 
+    /// Fills `destination` from a buffer that `peer` has offered, if a single copy suits and works.
+    pub fn read_by_single_copy(&self, peer: PeerId, key: RemoteKey, destination: &Buffer) -> bool {
+        let (Route::Shm(local), Some(shm), Some(single_copy)) =
+            (self.routes[peer.index()], &self.shm, &self.single_copy)
+        else {
+            return false;
+        };
+        single_copy.should_read(destination.len(), || shm.is_away(local as usize))
+            && single_copy.read(local as usize, key, destination)
+    }
+
     /// The process of a peer that has been heard from, if this one may copy to and from it.
     pub fn process_of(&mut self, peer: PeerId) -> Option<Process> {
         let (single_copy, peer) = self.single_copy_to(peer)?;
@@ -266,8 +277,8 @@ impl EndpointTable {
     #[inline]
     pub fn poll(&mut self, handler: &mut impl ReceiveHandler) -> Result<bool, Box<Failure>> {
         let mut moved = self.shm.as_mut().is_some_and(|shm| shm.poll(handler));
-        if let Some(single_copy) = self.single_copy.as_mut().filter(|it| it.has_readers()) {
-            moved |= single_copy.help();
+        if let Some(single_copy) = &mut self.single_copy {
+            moved |= single_copy.poll();
         }
         if !self.loopback.is_flushed() {
             self.loopback.deliver(self.me, handler);

@@ -48,8 +48,12 @@ impl ContiguousSizes {
         (bits == handle.to_bits()).then_some(size)
     }
 
-    fn put(&self, handle: MPI_Datatype, size: u32) {
-        self.0[Self::position(handle)].set((handle.to_bits(), size));
+    fn note(&self, handle: MPI_Datatype, datatype: &Datatype) {
+        // Below 2^31, a size times a 32-bit count is a valid length.
+        let size = datatype.contiguous_len(1).filter(|&size| size < 1 << 31);
+        if let Some(size) = size.filter(|_| !instrument::is_on() && !described::are_any()) {
+            self.0[Self::position(handle)].set((handle.to_bits(), size as u32));
+        }
     }
 
     pub fn clear(&self) {
@@ -180,11 +184,7 @@ fn decode_typed(
     }
     let count = count.checked("count")?;
     let decode_live = |datatype: &Rc<Datatype>| {
-        // Below 2^31, a size times a 32-bit count is a valid length.
-        let size = datatype.contiguous_len(1).filter(|&size| size < 1 << 31);
-        if let Some(size) = size.filter(|_| !instrument::is_on() && !described::are_any()) {
-            mpi.contiguous_sizes.put(handle, size as u32);
-        }
+        mpi.contiguous_sizes.note(handle, datatype);
         datatype.is_committed().then(|| buf.buffer(count, datatype))
     };
     let buffer = mpi.datatypes.peek(handle, decode_live);
@@ -201,6 +201,17 @@ impl Mpi {
         datatype: MPI_Datatype,
     ) -> Result<Buffer> {
         BufferArgs::new(self, buf, count, datatype).decode(self, true)
+    }
+
+    /// Lets later calls know the size of `handle`, if it is a contiguous datatype.
+    #[cold]
+    #[inline(never)]
+    pub fn note_size_of(&self, handle: MPI_Datatype) {
+        let note = |datatype: &Rc<Datatype>| {
+            self.contiguous_sizes.note(handle, datatype);
+            Some(())
+        };
+        self.datatypes.peek(handle, note);
     }
 
     /// Frees a datatype's handle.

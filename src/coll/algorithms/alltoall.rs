@@ -37,13 +37,18 @@ pub async fn direct(team: Team<'_>, out: &Blocks, into: &Blocks) -> Result<()> {
     let even = matches!(into, Blocks::Even { .. });
     let block =
         |blocks: &Blocks, peer| (even || blocks.len(peer) > 0).then(|| (peer, blocks.get(peer)));
-    into.get(team.rank).copy_from(&out.get(team.rank));
-    for first in (1..team.size).step_by(AT_ONCE) {
+    for first in (1..team.size.max(2)).step_by(AT_ONCE) {
+        let copy_own = || {
+            if first == 1 {
+                into.get(team.rank).copy_from(&out.get(team.rank));
+            }
+        };
         let distances = first..team.size.min(first + AT_ONCE);
         let sources = distances.clone().map(|distance| team.before(distance));
         let targets = distances.map(|distance| team.after(distance));
-        team.exchange_many(
+        team.exchange_around(
             targets.filter_map(|peer| block(out, peer)),
+            copy_own,
             sources.filter_map(|peer| block(into, peer)),
         )
         .await?;

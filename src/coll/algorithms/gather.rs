@@ -1,10 +1,10 @@
 //! Gather, and scatter, which is gather run backwards.
 //!
-//! Only the root has `blocks`, and the caller copies the root's own block.
+//! Only the root has `blocks`. The caller copies the root's own block, except for [`linear_scatter`].
 
 use super::LONG_MESSAGE;
 use super::tree::Binomial;
-use crate::coll::blocks::Blocks;
+use crate::coll::blocks::{Blocks, copy_own_block};
 use crate::coll::team::{Team, all};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -27,9 +27,10 @@ pub async fn linear_gather(team: Team<'_>, blocks: &Blocks) -> Result<()> {
 }
 
 /// The root's side of a scatter in which it sends straight to every other rank.
-pub async fn linear_scatter(team: Team<'_>, blocks: &Blocks) -> Result<()> {
+pub async fn linear_scatter(team: Team<'_>, blocks: &Blocks, own: &Buffer) -> Result<()> {
     let sends = team.others().map(|peer| (peer, blocks.get(peer)));
-    team.exchange_many(sends, []).await
+    let copy_own = || copy_own_block(&blocks.get(team.rank), own);
+    team.exchange_around(sends, copy_own, []).await
 }
 
 /// Each rank sends its parent the blocks of its whole subtree in one message.

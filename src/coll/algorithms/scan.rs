@@ -1,6 +1,7 @@
 //! Scans. `own` may be the same memory as `result`. An exclusive scan leaves rank 0's alone.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use super::{LONG_MESSAGE, PIPELINE_CHUNK, doublings};
 use crate::coll::team::{Team, all};
@@ -13,6 +14,18 @@ use crate::objects::op::Reduction;
 pub enum Prefix {
     Inclusive,
     Exclusive,
+}
+
+impl Prefix {
+    /// The two children of a subtree in [`recursive_doubling`], for a result of this many `operands`.
+    pub fn split(self, Range { start, end }: Range<usize>, operands: usize) -> [Range<usize>; 2] {
+        let upper = match self {
+            // It has received 1 operand, then the reduction of 2, of 4, and so on.
+            Self::Exclusive if end == operands => (1 << (end - start).ilog2()) - 1,
+            _ => 1 << (end - start - 1).ilog2(),
+        };
+        [start..end - upper, end - upper..end]
+    }
 }
 
 pub async fn by_size(

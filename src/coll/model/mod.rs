@@ -53,13 +53,18 @@ impl Rank {
             return self.post(length, value);
         }
         self.post(0, 0);
-        until(|| Ok(self.segments.has_posted(0)?.then_some(())));
+        until(|| Ok(self.segments.have_posted(0..1)?.then_some(())));
         assert!(self.segments.read(0, length).holds(value));
     }
 
     fn allgather(&self, length: usize, value: u64) {
         self.post(length, value + self.number as u64);
-        until(|| Ok(self.segments.all_have_posted()?.then_some(())));
+        until(|| {
+            Ok(self
+                .segments
+                .have_posted(0..self.segments.size())?
+                .then_some(()))
+        });
         let peer = 1 - self.number;
         assert!(self.segments.read(peer, length).holds(value + peer as u64));
     }

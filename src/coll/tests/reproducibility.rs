@@ -1,10 +1,10 @@
-//! Reduce and allreduce combine operands in one order, whichever algorithm runs.
+//! Each reduction combines operands in one order, whichever algorithm runs.
 
 use std::rc::Rc;
 
 use super::cases::{WORD, Words, buffer, words};
 use super::{Rank, Sharing, simulate};
-use crate::coll::CallKind;
+use crate::coll::{CallKind, Prefix};
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::objects::op::{Op, Reduction};
 use crate::progress::simulation::Simulation;
@@ -92,5 +92,23 @@ fn short_reductions_follow_the_promised_order() {
 fn long_reductions_follow_the_promised_order() {
     for (size, per_host) in [(3, 3), (6, 6), (7, 7), (13, 5)] {
         check(size, per_host, 9001);
+    }
+}
+
+#[test]
+fn a_scan_in_shared_memory_has_the_order_of_one_by_messages() {
+    for size in (2..=18).chain([31, 33, 64]) {
+        let [by_messages, in_segments] = [Sharing::NoSegments, Sharing::Dedicated].map(|sharing| {
+            let mut simulation = Simulation::new(&vec![0; size], 1);
+            simulate(&mut simulation, sharing, async |rank: Rank| {
+                let own = buffer(&[rank.world.rank() as u64 + 1, 7]);
+                let (call, results) = (rank.begin(CallKind::Scan), [0, 1].map(|_| buffer(&[0, 0])));
+                for (result, prefix) in results.iter().zip([Prefix::Inclusive, Prefix::Exclusive]) {
+                    call.scan(&own, result, &mixing(), prefix).await?;
+                }
+                Ok(results.each_ref().map(words))
+            })
+        });
+        assert_eq!(by_messages, in_segments, "{size} ranks");
     }
 }

@@ -276,7 +276,7 @@ impl Buffer {
     }
 
     /// Whether both begin with the same bytes of the same memory.
-    #[inline]
+    #[inline(always)]
     pub fn starts_like(&self, other: &Self) -> bool {
         let layout = |buffer: &Self| buffer.dataloop().map(ptr::from_ref);
         self.base == other.base && self.skip == other.skip && layout(self) == layout(other)

@@ -76,8 +76,13 @@ impl Kernel {
         }
     }
 
-    /// The buffers hold equally many whole elements. `out` may be `left` or `right`.
     #[inline]
+    pub fn element_size(&self) -> usize {
+        self.element_size
+    }
+
+    /// The buffers hold equally many whole elements. `out` may be `left` or `right`.
+    #[inline(always)]
     pub fn combine(&self, left: &Buffer, right: &Buffer, out: &Buffer) {
         assert!(
             left.len() == out.len() && right.len() == out.len(),

@@ -48,6 +48,11 @@ impl WaitQueue {
         })
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
+    }
+
     /// Says that the conditions may have changed.
     pub fn notify(&self, engine: &Engine) {
         match self.0.borrow().front() {

@@ -13,7 +13,7 @@ use super::envelope::{Envelope, MatchBits, Wildcards};
 use super::flow_control::FlowControl;
 use super::matching::{Body, Message, Posted, Unexpected};
 use super::observer::Observer;
-use super::packet::{Packet, RtsPayload};
+use super::packet::{DataSource, Packet, RtsPayload};
 use super::request::{Completion, Request, Requests, State, Status};
 use super::standstill::Detector;
 use crate::datatype::Buffer;
@@ -44,6 +44,8 @@ pub struct Protocol {
     arriving: FxHashMap<PeerId, Arriving>,
     /// The rkey of each unanswered RTS that has one, by its sender and send.
     pub rkeys: FxHashMap<(PeerId, Request), RemoteKey>,
+    /// The same for the data that came with an RTS.
+    carried: FxHashMap<(PeerId, Request), Vec<u8>>,
     /// Frames to hand to the transports, in order.
     pub outbox: Vec<(PeerId, Outgoing)>,
     pub flow: FlowControl,
@@ -62,6 +64,7 @@ impl Protocol {
             unexpected: Unexpected::default(),
             arriving: FxHashMap::default(),
             rkeys: FxHashMap::default(),
+            carried: FxHashMap::default(),
             outbox: Vec::new(),
             flow: FlowControl::new(me, size),
             pulls: Pulls::default(),
@@ -122,6 +125,9 @@ impl Protocol {
         is_throttled: bool,
     ) -> Request {
         let length = data.len() as u64;
+        let is_carried = data.len() <= RtsPayload::MOST_CARRIED && !is_throttled;
+        let carried = || is_carried.then(|| DataSource::Carried(data.to_vec()));
+        let source = rkey.map(DataSource::Rkey).or_else(carried);
         let send = self.requests.start(State::AwaitingCts {
             to,
             envelope,
@@ -134,7 +140,7 @@ impl Protocol {
             RtsPayload {
                 length,
                 send,
-                rkey,
+                source,
                 is_throttled,
             }
             .encode(),
@@ -157,6 +163,10 @@ impl Protocol {
                 self.complete_matched(receive);
             }
             &Body::Rendezvous { length, send } => {
+                if let Some(bytes) = self.carried.remove(&(message.from, send)) {
+                    self.fill(receive, envelope, &bytes);
+                    return self.reply(message.from, Packet::Fin { send });
+                }
                 let length = self
                     .requests
                     .mark_matched(receive, envelope, length as usize)
@@ -296,10 +306,16 @@ impl Protocol {
                 let RtsPayload {
                     length,
                     send,
-                    rkey,
+                    source,
                     is_throttled,
                 } = RtsPayload::decode(payload)?;
-                self.rkeys.extend(rkey.map(|rkey| ((from, send), rkey)));
+                match source {
+                    Some(DataSource::Rkey(rkey)) => drop(self.rkeys.insert((from, send), rkey)),
+                    Some(DataSource::Carried(data)) => {
+                        drop(self.carried.insert((from, send), data))
+                    }
+                    None => {}
+                }
                 let is_matched = self.arrive(Message {
                     envelope,
                     from,
@@ -339,6 +355,7 @@ impl Protocol {
                     let hook = &self.requests.hook;
                     hook.notify(|observer| observer.dequeued(&message));
                     self.rkeys.remove(&(from, send));
+                    self.carried.remove(&(from, send));
                     self.pulls.forget(from, send);
                     self.reply(from, Packet::CancelAck { send });
                 }

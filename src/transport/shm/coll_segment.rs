@@ -54,7 +54,7 @@ impl CollSegment {
     }
 
     /// `N` flags in a row.
-    #[inline]
+    #[inline(always)]
     pub fn flags<const N: usize>(self, offset: usize) -> &'static [AtomicU64; N] {
         assert!(offset <= self.bytes() - size_of::<[AtomicU64; N]>());
         assert!(offset.is_multiple_of(align_of::<AtomicU64>()));
@@ -62,7 +62,7 @@ impl CollSegment {
         unsafe { self.start.add(offset).cast().as_ref() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn buffer(self, offset: usize, length: usize) -> Buffer {
         assert!(offset <= self.bytes() && length <= self.bytes() - offset);
         // SAFETY: the bytes are inside the segment, which outlives any buffer.

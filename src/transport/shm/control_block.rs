@@ -77,10 +77,13 @@ impl ControlBlock {
         self.absence.0.is_away.store(is_away, Relaxed);
     }
 
+    pub fn is_away(&self) -> bool {
+        self.absence.0.is_away.load(Relaxed)
+    }
+
     /// Returns true to the one caller that must wake the progress thread of a rank that is away.
     pub fn take_away(&self) -> bool {
-        let is_away = &self.absence.0.is_away;
-        is_away.load(Relaxed) && is_away.swap(false, Relaxed)
+        self.is_away() && self.absence.0.is_away.swap(false, Relaxed)
     }
 
     /// The release shows the records that wait to the rank that takes the flag.

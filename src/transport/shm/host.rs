@@ -80,8 +80,14 @@ impl Shm {
         payload: &Buffer,
         completion_id: Option<CompletionId>,
     ) -> bool {
-        self.sender
-            .send(peer, header, payload, completion_id, &self.wakeup)
+        self.sender.send(
+            peer,
+            header,
+            payload,
+            completion_id,
+            &self.wakeup,
+            &mut self.receiver.spares,
+        )
     }
 
     /// Spins up to `spins` times for the next frame from `peer`. If that is one record, shows it to
@@ -110,7 +116,10 @@ impl Shm {
     /// Moves frames in both directions. Returns whether anything moved.
     #[inline]
     pub fn poll(&mut self, handler: &mut impl ReceiveHandler) -> bool {
-        let sent = !self.sender.is_flushed() && self.sender.send_backlogs(handler, &self.wakeup);
+        let sent = !self.sender.is_flushed()
+            && self
+                .sender
+                .send_backlogs(handler, &self.wakeup, &mut self.receiver.spares);
         self.receiver.poll(handler, &self.wakeup) | sent
     }
 
@@ -140,6 +149,11 @@ impl Shm {
     pub fn go_away(&self) -> bool {
         self.wakeup
             .go_away(|| self.receiver.has_any_record() || !self.is_flushed())
+    }
+
+    /// Whether the program of `peer` has left MPI with work outstanding. It is only a hint.
+    pub fn is_away(&self, peer: usize) -> bool {
+        self.segment.control_block(peer).is_away()
     }
 
     /// Undoes [`Shm::go_away`].

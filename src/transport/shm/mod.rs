@@ -11,6 +11,7 @@ mod control_block;
 mod doorbell;
 mod host;
 mod lines;
+mod mailbox;
 #[cfg(test)]
 mod model;
 mod pair;
@@ -23,6 +24,7 @@ mod segment;
 mod send;
 mod setup;
 mod single_copy;
+mod spares;
 #[cfg(test)]
 mod tests;
 mod wakeup;
@@ -36,6 +38,7 @@ pub use coll_segment::{COLL_SEGMENT_FLAG_BYTES, COLL_SEGMENTS, CollSegment};
 pub use doorbell::Doorbell;
 pub(super) use doorbell::Fences;
 pub use host::Shm;
+pub use mailbox::Direction;
 pub(super) use pair::Pair;
 pub use region::{Region, RegionServer};
 pub(super) use region::{is_same_user, unix_socket};

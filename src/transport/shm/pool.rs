@@ -1,6 +1,7 @@
 //! The chunks through which one rank sends long payloads, to any peer.
 //!
-//! A chunk is allocated for one record, and is free again once the reader has consumed that record.
+//! The pool has numbered *slots*, each of which holds some chunk: [readers exchange them](super::spares).
+//! A slot is allocated for one record, and is free again once the reader has consumed that record.
 //! A third of them are kept for the peers that hold none, so a few that do not read slow no other.
 
 use std::collections::VecDeque;
@@ -13,28 +14,33 @@ const ALL_CHUNKS: usize = (192 << 20) / CHUNK_BYTES;
 const LEAST_CHUNKS: usize = 24;
 /// With a core for each rank, chunks are reused oldest first: one that has left its reader's cache is
 /// three times as quick to write.
-const MOST_CHUNKS: usize = 96;
+const MOST_CHUNKS: usize = 128;
 /// Ranks that share cores share caches too, so they do best with few chunks, reused newest first.
 const SHARED_CHUNKS_IF_OVERSUBSCRIBED: usize = 16;
 
-/// The number of chunks in the pool of a rank on a host with `ranks` ranks.
+/// The number of chunks that each rank has on a host with `ranks` ranks.
 pub(super) fn chunks(ranks: usize) -> usize {
     (ALL_CHUNKS / ranks).clamp(LEAST_CHUNKS, MOST_CHUNKS)
 }
 
+/// How many of those are in its pool. The rest are its spares.
+pub(super) fn slots(ranks: usize) -> usize {
+    chunks(ranks) / 4 * 3
+}
+
 struct Allocation {
-    chunk: u16,
+    slot: u16,
     peer: usize,
-    /// The chunk is free once the peer has consumed its ring up to this position.
+    /// The slot is free once the peer has consumed its ring up to this position.
     until: u64,
 }
 
 pub(super) struct Pool {
-    chunks: usize,
+    slots: usize,
     is_oversubscribed: bool,
     /// Oldest first.
     free: VecDeque<u16>,
-    /// The chunks from here on have never been touched, and so take no memory.
+    /// The slots from here on have never been used, so their chunks take no memory.
     untouched: u16,
     in_use: Vec<Allocation>,
     in_use_by_peer: Vec<u32>,
@@ -43,7 +49,7 @@ pub(super) struct Pool {
 impl Pool {
     pub fn new(ranks: usize) -> Self {
         Self {
-            chunks: chunks(ranks),
+            slots: slots(ranks),
             is_oversubscribed: false,
             free: VecDeque::new(),
             untouched: 0,
@@ -66,8 +72,8 @@ impl Pool {
 
     fn can_allocate(&self, peer: usize) -> bool {
         let most = match (self.is_used_by(peer), self.is_oversubscribed) {
-            (false, _) => self.chunks,
-            (true, false) => self.chunks / 3 * 2,
+            (false, _) => self.slots,
+            (true, false) => self.slots / 3 * 2,
             (true, true) => SHARED_CHUNKS_IF_OVERSUBSCRIBED,
         };
         self.in_use.len() < most
@@ -78,7 +84,7 @@ impl Pool {
         self.is_oversubscribed || !self.can_allocate(peer)
     }
 
-    /// A chunk that `peer` holds until it has consumed its ring up to position `until`.
+    /// A slot that `peer` holds until it has consumed its ring up to position `until`.
     #[inline]
     pub fn allocate(&mut self, peer: usize, until: u64) -> Option<u16> {
         if !self.can_allocate(peer) {
@@ -89,16 +95,16 @@ impl Pool {
         } else {
             self.free.pop_front()
         };
-        let chunk = reused.unwrap_or_else(|| {
+        let slot = reused.unwrap_or_else(|| {
             self.untouched += 1;
             self.untouched - 1
         });
-        self.in_use.push(Allocation { chunk, peer, until });
+        self.in_use.push(Allocation { slot, peer, until });
         self.in_use_by_peer[peer] += 1;
-        Some(chunk)
+        Some(slot)
     }
 
-    /// Frees the chunks whose records have been consumed, given each reader's position.
+    /// Frees the slots whose records have been consumed, given each reader's position.
     pub fn reclaim(&mut self, mut position_of: impl FnMut(usize) -> u64) {
         let (mut peer, mut position) = (usize::MAX, 0);
         self.in_use.retain(|allocation| {
@@ -107,7 +113,7 @@ impl Pool {
             }
             let is_free = position >= allocation.until;
             if is_free {
-                self.free.push_back(allocation.chunk);
+                self.free.push_back(allocation.slot);
                 self.in_use_by_peer[peer] -= 1;
             }
             !is_free

@@ -19,6 +19,7 @@ use super::control_block::{ControlBlock, PENDING_BITS};
 use super::record::Fragment;
 use super::ring::Reader;
 use super::segment::Segment;
+use super::spares::Spares;
 use super::wakeup::Wakeup;
 use crate::datatype::Buffer;
 use crate::transport::{Header, PeerId, ReceiveHandler};
@@ -65,6 +66,7 @@ pub(super) struct Receiver {
     peers: Vec<Peer>,
     polling_set: PollingSet,
     segment: Segment,
+    pub spares: Spares,
 }
 
 impl Receiver {
@@ -84,6 +86,7 @@ impl Receiver {
                 resets: 0,
                 latest: 0,
             },
+            spares: Spares::new(segment.spare_chunks()),
             segment,
         }
     }
@@ -180,7 +183,7 @@ impl Receiver {
             return None;
         }
         let accepted = accept(header, bytes)?;
-        reader.consume(fragment);
+        consume(reader, fragment, (self.segment, peer), &mut self.spares);
         if reader.take_room_request(wakeup.fences()) {
             wakeup.wake(peer);
         }
@@ -209,10 +212,10 @@ impl Receiver {
             };
             if header.length == bytes.len() as u64 {
                 handler.receive(*rank, header, bytes);
-                reader.consume(fragment);
+                consume(reader, fragment, (self.segment, peer), &mut self.spares);
             } else {
                 add_fragment(partial, *rank, header, bytes, handler);
-                reader.consume(fragment);
+                consume(reader, fragment, (self.segment, peer), &mut self.spares);
                 // Stop after a long frame: the program may post the next receive, which saves a copy.
                 if partial.is_none() {
                     break;
@@ -331,4 +334,20 @@ fn next_record<'r>(
         unsafe { std::slice::from_raw_parts(start.as_ptr(), fragment.length()) }
     });
     Some((header, fragment, bytes))
+}
+
+/// Gives a record back to its writer, but keeps its chunk if there is a spare to leave for it.
+#[inline(always)]
+fn consume(
+    reader: &mut Reader,
+    fragment: Fragment,
+    (segment, writer): (Segment, usize),
+    spares: &mut Spares,
+) {
+    if let Some(slot) = fragment.chunk() {
+        spares.keep(fragment.length(), move |cold| {
+            segment.exchange_chunk(writer, slot, cold)
+        });
+    }
+    reader.consume(fragment);
 }

@@ -41,7 +41,7 @@ pub(super) struct ReaderState {
 #[repr(C)]
 pub(super) struct Fragment {
     length: u16,
-    /// The chunk of the writer's pool that holds the bytes, unless they are inline.
+    /// The slot of the writer's pool whose chunk holds the bytes, unless they are inline.
     chunk: u16,
 }
 

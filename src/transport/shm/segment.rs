@@ -1,6 +1,6 @@
 //! The layout of the memory that all ranks of a host share, and the parts of it that one rank maps.
 //!
-//! In order: a [`ControlBlock`] and a [`CopyBlock`] per rank, a pool of chunks per rank, a ring per
+//! In order: a [`ControlBlock`] and a [`CopyBlock`] per rank, the slots and chunks of each rank's pool, a ring per
 //! ordered pair, and some collective segments per rank. Most of it is never touched, and so takes no
 //! memory. It would still count against `ulimit -v`, so a rank maps only what it may use.
 //!
@@ -18,6 +18,8 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::coll_segment::{COLL_SEGMENT_FLAG_BYTES, COLL_SEGMENTS, CollSegment};
 use super::control_block::ControlBlock;
@@ -25,6 +27,7 @@ use super::lines::{self, Lines};
 use super::pool::{self, CHUNK_BYTES};
 use super::region::Region;
 use super::single_copy::CopyBlock;
+use super::spares::Chunk;
 
 /// A multiple of every page size, since a mapping starts on a page.
 const ALIGNMENT: usize = 64 << 10;
@@ -46,8 +49,9 @@ const LARGEST_COLL_DATA: usize = 2 << 20;
 #[derive(Clone, Copy)]
 pub(super) struct SegmentLayout {
     ranks: usize,
-    pools: usize,
-    pool_bytes: usize,
+    slots: usize,
+    chunks: usize,
+    chunks_per_rank: usize,
     rings: usize,
     ring_capacity: usize,
     tile_edge: usize,
@@ -61,9 +65,10 @@ impl SegmentLayout {
     pub fn new(ranks: usize) -> Self {
         let share_of = |budget| budget / ranks.next_power_of_two();
         let blocks = size_of::<ControlBlock>() + size_of::<CopyBlock>();
-        let pools = (ranks * blocks).next_multiple_of(ALIGNMENT);
-        let pool_bytes = pool::chunks(ranks) * CHUNK_BYTES;
-        let rings = (pools + ranks * pool_bytes).next_multiple_of(ALIGNMENT);
+        let (slots, chunks_per_rank) = (ranks * blocks, pool::chunks(ranks));
+        let all_chunks = ranks * chunks_per_rank;
+        let chunks = (slots + all_chunks * size_of::<AtomicU32>()).next_multiple_of(ALIGNMENT);
+        let rings = (chunks + all_chunks * CHUNK_BYTES).next_multiple_of(ALIGNMENT);
         let ring_capacity = share_of(RING_BUDGET).clamp(LEAST_RING, LARGEST_RING);
         let tile_edge = ranks.min(TILE_EDGE);
         let tile_bytes =
@@ -72,8 +77,9 @@ impl SegmentLayout {
         let coll_data_bytes = share_of(COLL_DATA_BUDGET).clamp(LEAST_COLL_DATA, LARGEST_COLL_DATA);
         Self {
             ranks,
-            pools,
-            pool_bytes,
+            slots,
+            chunks,
+            chunks_per_rank,
             rings,
             ring_capacity,
             tile_edge,
@@ -207,11 +213,39 @@ impl Segment {
         unsafe { Lines::new(start, layout.ring_capacity) }
     }
 
-    /// The address of the first `length` bytes of a chunk.
+    /// A slot of a pool, and the chunk that it holds at first. The word says how the one that it holds
+    /// now differs from that. Whoever may use the chunk may change the word.
     #[inline]
-    pub fn chunk(&self, owner: usize, chunk: u16, length: usize) -> NonNull<u8> {
-        let pool = self.0.layout.pools + owner * self.0.layout.pool_bytes;
-        (self.0.blocks_and_pools).at(pool + usize::from(chunk) * CHUNK_BYTES, length)
+    fn slot(&self, owner: usize, slot: u16) -> (&AtomicU32, u32) {
+        let first = owner * self.0.layout.chunks_per_rank + usize::from(slot);
+        let size = size_of::<AtomicU32>();
+        let word = (self.0.blocks_and_pools).at(self.0.layout.slots + first * size, size);
+        // SAFETY: the place is aligned and holds nothing else.
+        (unsafe { word.cast().as_ref() }, first as u32)
+    }
+
+    /// The address of the first `length` bytes of the chunk in a slot.
+    #[inline]
+    pub fn chunk(&self, owner: usize, slot: u16, length: usize) -> NonNull<u8> {
+        let (word, first) = self.slot(owner, slot);
+        let chunk = (word.load(Relaxed) ^ first) as usize;
+        (self.0.blocks_and_pools).at(self.0.layout.chunks + chunk * CHUNK_BYTES, length)
+    }
+
+    /// Puts `chunk` in a slot, and gives the one that was there.
+    pub fn exchange_chunk(&self, owner: usize, slot: u16, Chunk(chunk): Chunk) -> Chunk {
+        let (word, first) = self.slot(owner, slot);
+        let previous = word.load(Relaxed);
+        word.store(chunk ^ first, Relaxed);
+        Chunk(previous ^ first)
+    }
+
+    /// The chunks with which this rank starts beside those of its pool.
+    pub fn spare_chunks(&self) -> impl Iterator<Item = Chunk> {
+        let Mappings { me, layout, .. } = self.0;
+        let first = me * layout.chunks_per_rank;
+        let end = first + layout.chunks_per_rank;
+        (first + pool::slots(layout.ranks)..end).map(|it| Chunk(it as u32))
     }
 
     /// The first use maps it, along with those of the same number of a tile's other ranks.

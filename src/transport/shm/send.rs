@@ -8,6 +8,7 @@ use super::pool::{CHUNK_BYTES, Pool};
 use super::record::{Fragment, LINE, RECORD_HEAD};
 use super::ring::Writer;
 use super::segment::Segment;
+use super::spares::Spares;
 use super::wakeup::Wakeup;
 use crate::datatype::Buffer;
 use crate::transport::{CompletionId, Header, Outgoing, ReceiveHandler};
@@ -117,10 +118,11 @@ impl Sender {
         payload: &Buffer,
         completion_id: Option<CompletionId>,
         wakeup: &Wakeup,
+        spares: &mut Spares,
     ) -> bool {
         let mut offset = 0;
         if self.peers[peer].backlog.is_empty() {
-            if self.write(peer, header, payload, &mut offset, wakeup) {
+            if self.write(peer, header, payload, &mut offset, wakeup, spares) {
                 return true;
             }
             self.congested.push(peer);
@@ -136,14 +138,19 @@ impl Sender {
     }
 
     /// Writes as much of each backlog as there is room for. Returns whether anything was written.
-    pub fn send_backlogs(&mut self, handler: &mut impl ReceiveHandler, wakeup: &Wakeup) -> bool {
+    pub fn send_backlogs(
+        &mut self,
+        handler: &mut impl ReceiveHandler,
+        wakeup: &Wakeup,
+        spares: &mut Spares,
+    ) -> bool {
         let mut moved = false;
         let mut congested = std::mem::take(&mut self.congested);
         congested.retain(|&peer| {
             let before = self.peers[peer].writer.position();
             while let Some(mut next) = self.peers[peer].backlog.pop_front() {
                 let Queued { frame, offset } = &mut next;
-                if !self.write(peer, &frame.header, &frame.payload, offset, wakeup) {
+                if !self.write(peer, &frame.header, &frame.payload, offset, wakeup, spares) {
                     self.peers[peer].backlog.push_front(next);
                     break;
                 }
@@ -170,6 +177,7 @@ impl Sender {
         payload: &Buffer,
         offset: &mut usize,
         wakeup: &Wakeup,
+        spares: &mut Spares,
     ) -> bool {
         if payload.len() <= self.segment.inline_limit() {
             return self.write_inline(peer, header, payload, wakeup);
@@ -180,7 +188,7 @@ impl Sender {
         };
         while *offset < payload.len() {
             let length = fragment_bytes.min(payload.len() - *offset);
-            let Some(chunk) = self.allocate_chunk(peer) else {
+            let Some(slot) = self.allocate_slot(peer) else {
                 // Peers that do not read may hold every chunk for ever, so the ring itself must do.
                 let piece = payload.slice(*offset, length.min(self.segment.inline_limit()));
                 if self.pool.is_used_by(peer)
@@ -191,16 +199,20 @@ impl Sender {
                 *offset += piece.len();
                 continue;
             };
-            let start = self.segment.chunk(self.me, chunk, length);
+            let warm_bytes = spares.reuse(|warm| self.segment.exchange_chunk(self.me, slot, warm));
+            let start = self.segment.chunk(self.me, slot, length);
             // SAFETY: the chunk was free, and nobody reads it until the record below names it.
             let shared = unsafe { Buffer::from_raw(start.as_ptr(), length) };
-            let is_far =
-                || !self.pool.is_oversubscribed() && self.peers[peer].writer.is_reader_far();
+            let is_far = || {
+                warm_bytes < length / 2
+                    && !self.pool.is_oversubscribed()
+                    && self.peers[peer].writer.is_reader_far()
+            };
             BulkCopy::put(&payload.slice(*offset, length), &shared, is_far);
             self.push(
                 peer,
                 header,
-                Fragment::in_chunk(chunk, length),
+                Fragment::in_chunk(slot, length),
                 wakeup,
                 |_| (),
             );
@@ -254,8 +266,8 @@ impl Sender {
         true
     }
 
-    /// A chunk for the next record to `peer`, if one is free and the ring has room for the record.
-    fn allocate_chunk(&mut self, peer: usize) -> Option<u16> {
+    /// A slot for the next record to `peer`, if one is free and the ring has room for the record.
+    fn allocate_slot(&mut self, peer: usize) -> Option<u16> {
         if !self.peers[peer].writer.has_room(Fragment::in_chunk(0, 0)) {
             return None;
         }

@@ -23,6 +23,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use rustix::process::{Pid, getppid};
 use shimpi_os::processes::Peer;
 
+use super::mailbox::{self, Direction, Mailbox};
 use super::record::CachePadded;
 use crate::control;
 use crate::datatype::Buffer;
@@ -32,6 +33,11 @@ use crate::transport::RemoteKey;
 
 /// The system call takes as long as two copies of 16 KiB, so a shorter message gains nothing.
 const LEAST_BYTES: usize = 64 << 10;
+/// A shorter message stays in the caches, so two copies take less than the kernel does to pin its
+/// pages, if each has a core.
+const LEAST_BYTES_IF_SENDER_WAITS: usize = 1 << 20;
+/// The spins for which a rank waits for another to poll. They take about as long as a system call.
+const PATIENCE: u32 = 100;
 /// A copy is cut in half, or into pieces of this size, so that a sender that is late still helps.
 const LONGEST_PIECE: usize = 512 << 10;
 
@@ -40,6 +46,7 @@ const LONGEST_PIECE: usize = 512 << 10;
 pub(super) struct CopyBlock {
     identity: CachePadded<[AtomicU64; 3]>,
     copy: CachePadded<SharedCopy>,
+    mailbox: Mailbox,
 }
 
 struct SharedCopy {
@@ -125,6 +132,38 @@ impl SingleCopy {
         ))
     }
 
+    /// Whether to [read](Self::read) a message of `len` bytes, and not have its sender write it.
+    pub fn should_read(&self, len: usize, is_sender_away: impl Fn() -> bool) -> bool {
+        // A sender that has only just left `MPI_Isend` is often about to wait.
+        let stays_away = |_| {
+            std::hint::spin_loop();
+            is_sender_away()
+        };
+        len >= LEAST_BYTES_IF_SENDER_WAITS
+            || self.is_oversubscribed
+            || (0..PATIENCE).all(stays_away)
+    }
+
+    /// Whether a copy of `len` bytes may be [asked for](Self::ask).
+    pub fn may_ask(&self, len: usize) -> bool {
+        len <= mailbox::MOST_BYTES && !self.is_oversubscribed
+    }
+
+    /// Has `peer` copy between a buffer and an address of its own, if it polls soon. Returns whether it did.
+    ///
+    /// # Safety
+    /// The peer has exposed those bytes for that.
+    pub unsafe fn ask(&self, peer: usize, request: (Direction, usize, &Buffer)) -> bool {
+        let mut spins = 0..PATIENCE;
+        let keeps_waiting = || {
+            // The peer may be asking this rank.
+            self.blocks[self.me].mailbox.serve();
+            spins.next().is_some()
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.blocks[peer].mailbox.ask(request, keeps_waiting) }
+    }
+
     /// Fills `destination` from a buffer that `peer` has offered. Returns whether it could.
     pub fn read(&self, peer: usize, key: RemoteKey, destination: &Buffer) -> bool {
         let (Some(process), Some(to)) = (self.process_of(peer), destination.as_contiguous()) else {
@@ -162,14 +201,15 @@ impl SingleCopy {
         is_whole && !copy.has_failed.load(Relaxed)
     }
 
+    /// Does what peers want of this rank's memory. Returns whether there was anything.
     #[inline(always)]
-    pub fn has_readers(&self) -> bool {
-        !self.readers.is_empty()
+    pub fn poll(&mut self) -> bool {
+        self.blocks[self.me].mailbox.serve() | (!self.readers.is_empty() && self.help())
     }
 
     /// Writes pieces of the copies that peers are making from this rank. Returns whether it did.
     #[inline(never)]
-    pub fn help(&mut self) -> bool {
+    fn help(&mut self) -> bool {
         self.readers
             .retain(|(_, token)| Rc::strong_count(token) > 1);
         let mut has_helped = false;

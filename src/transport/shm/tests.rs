@@ -122,6 +122,32 @@ fn frames_of_every_size_arrive_whole_and_in_order() {
     }
 }
 
+/// Chunks wander from rank to rank here, so one that two ranks both held would garble a frame.
+#[test]
+fn frames_stay_whole_while_readers_keep_their_chunks() {
+    const RANKS: usize = 4;
+    let (random, mut host) = (&mut Rng::with_seed(1), host(RANKS));
+    let mut handlers = [(); RANKS].map(|()| Recorder::default());
+    let mut expected = [(); RANKS].map(|()| [const { VecDeque::new() }; RANKS]);
+    for _ in 0..3000 {
+        let from = random.usize(..RANKS);
+        let to = (from + random.usize(1..RANKS)) % RANKS;
+        let mut bytes = vec![0; random.usize(2 << 10..70 << 10)];
+        random.fill(&mut bytes);
+        send(&mut host[from], to, &bytes);
+        expected[to][from].push_back(bytes);
+        let reader = random.usize(..RANKS);
+        host[reader].poll(&mut handlers[reader]);
+    }
+    while (0..RANKS).any(|rank| host[rank].poll(&mut handlers[rank])) {}
+    for (handler, expected) in handlers.iter().zip(&mut expected) {
+        for (from, bytes) in &handler.frames {
+            assert!(expected[from.index()].pop_front().as_ref() == Some(bytes));
+        }
+        assert!(expected.iter().all(VecDeque::is_empty));
+    }
+}
+
 /// On the second lap, each line of the first lap's payloads holds the stamp that the reader expects.
 #[test]
 fn an_old_payload_is_not_taken_for_a_record() {

@@ -3,7 +3,7 @@
 use super::*;
 
 collective! {
-    Allgather: fn MPI_Allgather, MPI_Iallgather, MPI_Allgather_init(
+    Allgather, short: fn MPI_Allgather, MPI_Iallgather, MPI_Allgather_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, recvcount: impl Count, recvtype: MPI_Datatype
@@ -53,7 +53,7 @@ fn alltoall(
 }
 
 collective! {
-    Alltoall: fn MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init(
+    Alltoall, short: fn MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, recvcount: impl Count, recvtype: MPI_Datatype

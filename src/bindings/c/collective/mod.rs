@@ -1,26 +1,31 @@
 //! Collectives. Each is decoded once, into a [`Plan`], which its three forms run in their own ways.
 
 /// Defines the blocking, nonblocking and persistent entry points of a collective. The body has a
-/// [`Decoder`], and turns the arguments into the call's signature and plan.
+/// [`Decoder`], and turns the arguments into the call's signature and plan. After `, short` the
+/// first two start by trying their namesake in that module.
 macro_rules! collective {
     (
-        $kind:ident: fn $blocking:ident, $nonblocking:ident, $persistent:ident
+        $kind:ident $(, $short:ident)?: fn $blocking:ident, $nonblocking:ident, $persistent:ident
         ($call:ident $(, $argument:ident: $type:ty)*) $decode:block
     ) => {
         pub fn $blocking(mpi: &Mpi, $($argument: $type,)* comm: MPI_Comm) -> Result<()> {
             let comm = mpi.comm(comm)?;
-            let call = Decoder::new(mpi, &comm, CallKind::$kind);
-            if const { super::is_latency_bound(CallKind::$kind) } {
-                super::run(&call, &comm, $blocking::decode_inline(&call, $($argument,)*))
-            } else {
-                super::run_out_of_line(&call, &comm, $blocking::decode(&call, $($argument,)*))
+            if let Some(outcome) = short!($($short)?; $blocking(mpi, &comm, Form::Blocking $(, $argument)*)) {
+                return outcome.map(drop);
             }
+            let call = Decoder::new(mpi, &comm, CallKind::$kind);
+            super::run(&call, &comm, $blocking::decode(&call, $($argument,)*))
         }
 
         pub fn $nonblocking(
             mpi: &Mpi, $($argument: $type,)* comm: MPI_Comm, request: Out<MPI_Request>,
         ) -> Result<()> {
             let comm = mpi.comm(comm)?;
+            if request.check().is_ok()
+                && let Some(outcome) = short!($($short)?; $blocking(mpi, &comm, Form::Nonblocking $(, $argument)*))
+            {
+                return mpi.start_request(request, &comm.errors, || outcome);
+            }
             let call = Decoder::new(mpi, &comm, CallKind::$kind);
             let decoded = $blocking::decode(&call, $($argument,)*);
             super::start(&call, &comm, decoded, request)
@@ -38,13 +43,21 @@ macro_rules! collective {
         mod $blocking {
             use super::*;
 
-            #[inline(always)]
-            pub fn decode_inline($call: &Decoder, $($argument: $type,)*) -> Result<Decoded> $decode
-
             #[inline(never)]
-            pub fn decode($call: &Decoder, $($argument: $type,)*) -> Result<Decoded> {
-                decode_inline($call, $($argument,)*)
-            }
+            pub fn decode($call: &Decoder, $($argument: $type,)*) -> Result<Decoded> $decode
+        }
+    };
+}
+
+/// The [`Outcome`] of a function of `short`, or `None` for a collective that has none.
+macro_rules! short {
+    (; $($call:tt)*) => {
+        Outcome::None
+    };
+    ($short:ident; $name:ident($mpi:expr, $comm:expr, $form:expr $(, $argument:ident)*)) => {
+        match ShortCall::new($comm, $form) {
+            Some(call) if !instrument::is_on() => $short::$name($mpi, call $(, $argument)*),
+            _ => None,
         }
     };
 }
@@ -56,6 +69,7 @@ mod neighbours;
 mod own_block;
 mod reductions;
 mod rooted;
+mod short;
 mod types;
 
 use std::ffi::c_int;
@@ -69,7 +83,7 @@ pub use rooted::*;
 
 use super::{Address, Count, In, Mpi, Out};
 use crate::bindings::abi::{MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
-use crate::coll::{self, Blocks, CallKind, Collective, Form, Plan, Signature};
+use crate::coll::{self, Blocks, CallKind, Collective, Form, Outcome, Plan, ShortCall, Signature};
 use crate::datatype::Buffer;
 use crate::error::{Error, Result};
 use crate::instrument::{self, Watched};
@@ -79,25 +93,6 @@ use buffers::Direction::{Receive, Send};
 use types::TypeCheck;
 
 type Decoded = (Signature, Plan);
-
-/// Whether programs call this collective so often on short data that its blocking form is worth
-/// compiling as one function. Doing that for every collective and form slows the build.
-const fn is_latency_bound(kind: CallKind) -> bool {
-    use CallKind::*;
-    matches!(
-        kind,
-        Allgather
-            | Allreduce
-            | Alltoall
-            | Barrier
-            | Bcast
-            | Exscan
-            | Gather
-            | Reduce
-            | Scan
-            | Scatter
-    )
-}
 
 /// Notes that a call has failed on its arguments, and gives `error` back.
 #[cold]
@@ -126,7 +121,7 @@ fn begin(
     Ok(call)
 }
 
-#[inline(always)]
+#[inline(never)]
 fn run(decoder: &Decoder, comm: &Rc<Comm>, decoded: Result<Decoded>) -> Result<()> {
     let form = Form::Blocking;
     let (signature, mut plan) =
@@ -151,11 +146,6 @@ fn run_observed(
     let check = TypeCheck::new(decoder, plan);
     comm.engine.note_fast_path();
     comm.engine.block_on(TypeCheck::run(&check, plan, &call))
-}
-
-#[inline(never)]
-fn run_out_of_line(decoder: &Decoder, comm: &Rc<Comm>, decoded: Result<Decoded>) -> Result<()> {
-    run(decoder, comm, decoded)
 }
 
 fn start(

@@ -5,27 +5,39 @@ use shimpi_spec::Abi;
 
 use super::buffers::{Decoder, Direction};
 use crate::bindings::abi::{ABI, MPI_Datatype};
-use crate::bindings::c::{Address, Count};
-use crate::coll::{Blocks, CallKind};
+use crate::bindings::c::{Address, Count, Mpi};
+use crate::coll::{Blocks, CallKind, LINEAR_RANKS, SHORT_BLOCK};
 use crate::datatype::Buffer;
 use crate::error::{Class, Error, Result};
 use crate::instrument;
 
+/// Whether a block may have room for more than is sent to it, as in a point-to-point receive.
+///
+/// The standard forbids that, and it leaves part of the result unwritten, so it is an error
+/// unless the program was built for an MPI that lets it pass.
+#[inline(always)]
+fn allows_spare_room(mpi: &Mpi, kind: CallKind) -> bool {
+    use CallKind::*;
+    let is_allowed = match kind {
+        Gather | Gatherv | Scatter | Scatterv | Allgather => ABI != Abi::Standard,
+        Alltoallv | Alltoallw | Neighbor_allgather | Neighbor_allgatherv | Neighbor_alltoall
+        | Neighbor_alltoallv | Neighbor_alltoallw => ABI == Abi::Mpich,
+        _ => false,
+    };
+    is_allowed && !instrument::is_checking(mpi)
+}
+
+/// Whether each of a scatter's `peers` knows the size of a block, which with spare room it does not.
+/// Only a tree needs that.
+#[inline(always)]
+pub fn scatter_is_even(mpi: &Mpi, peers: usize) -> bool {
+    !allows_spare_room(mpi, CallKind::Scatter) || peers > LINEAR_RANKS
+}
+
 impl Decoder<'_> {
-    /// Whether a block may have room for more than is sent to it, as in a point-to-point receive.
-    ///
-    /// The standard forbids that, and it leaves part of the result unwritten, so it is an error
-    /// unless the program was built for an MPI that lets it pass.
     #[inline(always)]
     pub fn allows_spare_room(&self) -> bool {
-        use CallKind::*;
-        let is_allowed = match self.kind {
-            Gather | Gatherv | Scatter | Scatterv | Allgather => ABI != Abi::Standard,
-            Alltoallv | Alltoallw | Neighbor_allgather | Neighbor_allgatherv
-            | Neighbor_alltoall | Neighbor_alltoallv | Neighbor_alltoallw => ABI == Abi::Mpich,
-            _ => false,
-        };
-        is_allowed && !instrument::is_checking(self.mpi)
+        allows_spare_room(self.mpi, self.kind)
     }
 
     /// Checks the bytes that this rank sends to itself against those that it receives from itself.
@@ -104,7 +116,15 @@ impl Decoder<'_> {
             return Ok(blocks.get(self.comm.rank()));
         }
         let own = self.buffer(Direction::Receive, address, count, datatype)?;
-        self.check_own_block(blocks.len(self.comm.rank()), own.len())?;
+        let (sent, peers) = (blocks.len(self.comm.rank()), self.comm.size());
+        // Short blocks that travel together are found by the length that their receivers expect.
+        let travel_together = self.kind == CallKind::Scatter
+            && own.len() <= SHORT_BLOCK
+            && scatter_is_even(self.mpi, peers);
+        if travel_together && sent != own.len() {
+            return Err(self.own_block_mismatch(sent, own.len()));
+        }
+        self.check_own_block(sent, own.len())?;
         Ok(own)
     }
 }

@@ -72,7 +72,7 @@ impl Arguments {
 }
 
 collective! {
-    Reduce: fn MPI_Reduce, MPI_Ireduce, MPI_Reduce_init(
+    Reduce, short: fn MPI_Reduce, MPI_Ireduce, MPI_Reduce_init(
         call, sendbuf: Address, recvbuf: Address, count: impl Count, datatype: MPI_Datatype,
         op: MPI_Op, root: c_int
     ) {
@@ -93,7 +93,7 @@ collective! {
 }
 
 collective! {
-    Allreduce: fn MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init(
+    Allreduce, short: fn MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init(
         call, sendbuf: Address, recvbuf: Address, count: impl Count, datatype: MPI_Datatype,
         op: MPI_Op
     ) {
@@ -105,7 +105,7 @@ collective! {
 }
 
 collective! {
-    Scan: fn MPI_Scan, MPI_Iscan, MPI_Scan_init(
+    Scan, short: fn MPI_Scan, MPI_Iscan, MPI_Scan_init(
         call, sendbuf: Address, recvbuf: Address, count: impl Count, datatype: MPI_Datatype,
         op: MPI_Op
     ) {
@@ -115,7 +115,7 @@ collective! {
 }
 
 collective! {
-    Exscan: fn MPI_Exscan, MPI_Iexscan, MPI_Exscan_init(
+    Exscan, short: fn MPI_Exscan, MPI_Iexscan, MPI_Exscan_init(
         call, sendbuf: Address, recvbuf: Address, count: impl Count, datatype: MPI_Datatype,
         op: MPI_Op
     ) {

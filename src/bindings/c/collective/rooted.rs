@@ -1,5 +1,6 @@
 //! Barrier, and the collectives that move data to or from a root.
 
+use super::own_block::scatter_is_even;
 use super::*;
 use crate::bindings::abi::{MPI_PROC_NULL, MPI_ROOT};
 
@@ -46,13 +47,13 @@ fn bad_root(comm: &Comm, root: c_int) -> Error {
 }
 
 collective! {
-    Barrier: fn MPI_Barrier, MPI_Ibarrier, MPI_Barrier_init(call) {
+    Barrier, short: fn MPI_Barrier, MPI_Ibarrier, MPI_Barrier_init(call) {
         Ok((call.kind.into(), Plan::Barrier))
     }
 }
 
 collective! {
-    Bcast: fn MPI_Bcast, MPI_Ibcast, MPI_Bcast_init(
+    Bcast, short: fn MPI_Bcast, MPI_Ibcast, MPI_Bcast_init(
         call, buffer: Address, count: impl Count, datatype: MPI_Datatype, root: c_int
     ) {
         let signature = Signature::from(call.kind);
@@ -107,9 +108,8 @@ fn to_or_from_root(
         }
         Role::Idle => return Ok((kind.into(), with_remote(Vec::new()))),
     };
-    // With spare room, a rank of a scatter does not know the size of a block. Only a tree needs it.
-    let even = kind == CallKind::Gather
-        || kind == CallKind::Scatter && !(call.allows_spare_room() && peers <= coll::LINEAR_RANKS);
+    let even =
+        kind == CallKind::Gather || kind == CallKind::Scatter && scatter_is_even(call.mpi, peers);
     let signature = Signature::from(kind).with_root(root);
     let signature = match even {
         true => signature.with_bytes(own.len()),
@@ -133,7 +133,7 @@ fn to_or_from_root(
 }
 
 collective! {
-    Gather: fn MPI_Gather, MPI_Igather, MPI_Gather_init(
+    Gather, short: fn MPI_Gather, MPI_Igather, MPI_Gather_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, recvcount: impl Count, recvtype: MPI_Datatype, root: c_int
@@ -156,7 +156,7 @@ collective! {
 }
 
 collective! {
-    Scatter: fn MPI_Scatter, MPI_Iscatter, MPI_Scatter_init(
+    Scatter, short: fn MPI_Scatter, MPI_Iscatter, MPI_Scatter_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, recvcount: impl Count, recvtype: MPI_Datatype, root: c_int

@@ -25,7 +25,7 @@ mod stand_ins;
 use loom::sync::atomic;
 
 use crate::transport::PeerId;
-use crate::transport::shm::{bulk_copy, coll_segment};
+use crate::transport::shm::{bulk_copy, coll_segment, spares};
 use stand_ins::{self as doorbell, self as lines, self as segment};
 
 /// One rank of a modelled host.

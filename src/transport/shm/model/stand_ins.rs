@@ -11,6 +11,7 @@ use loom::sync::{Condvar, Mutex};
 use super::coll_segment::CollSegment;
 use super::control_block::ControlBlock;
 use super::record::{Fragment, RingControl};
+use super::spares::Chunk;
 use crate::transport::Header;
 
 /// A ring this short fills and wraps within three frames.
@@ -155,6 +156,14 @@ impl Segment {
             false => cell.with(|bytes| bytes.cast_mut()),
         };
         NonNull::new(start).unwrap().cast()
+    }
+
+    pub fn spare_chunks(&self) -> impl Iterator<Item = Chunk> {
+        std::iter::empty()
+    }
+
+    pub fn exchange_chunk(&self, _owner: usize, _slot: u16, _chunk: Chunk) -> Chunk {
+        unreachable!("the model has no spares")
     }
 
     pub fn coll_segment(&self, _owner: usize, _number: usize) -> std::io::Result<CollSegment> {
