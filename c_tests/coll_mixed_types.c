@@ -46,6 +46,18 @@ static void move_data(int root)
         take_block(from, from, rank);
 }
 
+/* A complex number is two of the reals that a library may sum it as. */
+static void scatter_complex_sums(void)
+{
+    double terms[MAX_RANKS][2], sum[2];
+    CHECK(size <= MAX_RANKS);
+    for (int to = 0; to < size; to++)
+        terms[to][0] = to, terms[to][1] = -2 * to;
+    COLL(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, terms, sum, 1, MPI_C_DOUBLE_COMPLEX,
+         MPI_SUM, WORLD);
+    CHECK(sum[0] == rank * size && sum[1] == -2 * rank * size);
+}
+
 int main(int argc, char **argv)
 {
     const int counts[] = {1, 28, 29, 512, 513, 1023, 1024, LONGEST - 1, LONGEST};
@@ -61,6 +73,7 @@ int main(int argc, char **argv)
             stride = 1 + (rank + round) % 2;
             type = stride == 1 ? MPI_INT : spaced;
             move_data(round / 2 % size);
+            scatter_complex_sums();
         }
     MPI_Type_free(&spaced);
     free(out);

@@ -32,6 +32,11 @@ impl Blocks {
     }
 
     #[inline]
+    pub(super) fn by_rank(&self) -> impl Fn(usize) -> Buffer {
+        |rank| self.get(rank)
+    }
+
+    #[inline]
     pub fn len(&self, rank: usize) -> usize {
         match self {
             Self::Even { len, .. } => *len,

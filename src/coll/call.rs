@@ -109,6 +109,15 @@ impl Collective {
         }
     }
 
+    /// That series, if it is a persistent request's own.
+    #[inline(always)]
+    pub(super) fn own_series(&self) -> Option<&Rc<Series>> {
+        match &self.sharing {
+            Sharing::Request(series) => Some(series),
+            Sharing::None | Sharing::Communicator => None,
+        }
+    }
+
     /// Lets a nonblocking or persistent call run `plan` in shared memory, if that suits it. It must
     /// then be run by [`Collective::run_as_task`], in a task that starts at once.
     ///

@@ -8,7 +8,7 @@
 )]
 
 use super::algorithms::scan::Prefix;
-use super::algorithms::{LONG_MESSAGE, reduce_scatter};
+use super::algorithms::{LONG_MESSAGE, alltoall, gather, reduce_scatter};
 use super::blocks::Blocks;
 use super::call::Collective;
 use super::hierarchy::Hierarchy;
@@ -181,6 +181,9 @@ impl Collective {
     ) -> impl Future<Output = Result<()>> {
         #[inline(always)]
         async move {
+            if let Blocks::Uneven(_) = into {
+                return alltoall::by_size(self.team(), out, into).await;
+            }
             let segments = self.segments().await?;
             match self.nodes() {
                 None => self.level(segments).alltoall(out, into).await,
@@ -219,6 +222,35 @@ impl Collective {
             false => self.level(None),
         };
         level.scatter(blocks, own, root, even).await
+    }
+
+    /// [`Collective::gather`] of uneven blocks, which are given by rank.
+    pub fn gatherv(
+        &self,
+        own: &Buffer,
+        blocks: Option<impl Fn(usize) -> Buffer>,
+        root: usize,
+    ) -> impl Future<Output = Result<()>> {
+        gather::linear_gather(self.team(), own, blocks, root)
+    }
+
+    /// The same for [`Collective::scatter`].
+    pub fn scatterv(
+        &self,
+        blocks: Option<impl Fn(usize) -> Buffer>,
+        own: &Buffer,
+        root: usize,
+    ) -> impl Future<Output = Result<()>> {
+        gather::linear_scatter(self.team(), blocks, own, root)
+    }
+
+    /// The same for [`Collective::alltoall`].
+    pub fn alltoallv(
+        &self,
+        out: impl Fn(usize) -> Buffer,
+        into: impl Fn(usize) -> Buffer,
+    ) -> impl Future<Output = Result<()>> {
+        alltoall::direct_by_rank(self.team(), out, into, false)
     }
 
     pub(super) async fn scan(

@@ -7,6 +7,7 @@ use super::blocks::Blocks;
 use super::call::Collective;
 use super::inter::InterCollective;
 use super::neighbourhood::Neighbourhood;
+use super::short::{Outcome, ShortCall};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::objects::op::Reduction;
@@ -196,6 +197,41 @@ impl Plan {
         let plan = Box::new(std::mem::replace(self, Self::Barrier));
         *self = Self::Staged { copies, plan };
         Ok(())
+    }
+
+    /// Starts it for a persistent `call`, if it is a [`ShortCall`].
+    pub fn start_short(&self, call: &Collective) -> Outcome {
+        let (short, signature) = (ShortCall::start_of(call)?, call.signature);
+        let whole = |blocks: &Blocks| blocks.whole().cloned();
+        let buffers = |it: &Operands| [it.own.clone(), it.result.clone()];
+        let reduce =
+            |it: &Operands, root| short.reduce(signature, buffers(it), it.op.clone(), root);
+        let gather =
+            |own: &Buffer, blocks, root| short.gather(signature, own.clone(), blocks, root);
+        match self {
+            Self::Barrier => short.barrier(signature),
+            Self::Bcast { data, root } => short.bcast(signature, data.clone(), *root),
+            Self::Gather {
+                own, blocks, root, ..
+            } => gather(own, blocks.clone(), Some(*root)),
+            Self::Allgather { own, blocks } => gather(own, Some(blocks.clone()), None),
+            Self::Scatter {
+                blocks, own, root, ..
+            } => short.scatter(
+                signature,
+                blocks.as_ref().and_then(whole),
+                own.clone(),
+                *root,
+            ),
+            Self::Alltoall { out, into } => {
+                let buffers = [whole(out.as_ref().unwrap_or(into))?, whole(into)?];
+                short.alltoall(signature, buffers, into.len(0))
+            }
+            Self::Reduce(operands, root) => reduce(operands, Some(*root)),
+            Self::Allreduce(operands) => reduce(operands, None),
+            Self::Scan(it, prefix) => short.scan(signature, buffers(it), it.op.clone(), *prefix),
+            _ => None,
+        }
     }
 
     pub async fn run(&self, call: &Collective) -> Result<()> {

@@ -173,15 +173,9 @@ impl<'a> Level<'a> {
         if even && self.takes_one(step(), |_| own.len() <= SHORT_BLOCK).await? {
             return Ok(());
         }
-        if let Some(blocks) = blocks {
-            copy_own_block(own, &blocks.get(root));
-        }
-        match blocks {
-            _ if even && gather::suits_tree(team, own.len()) => {
-                gather::binomial_gather(team, own, blocks, root).await
-            }
-            Some(blocks) => gather::linear_gather(team, blocks).await,
-            None => team.send(root, own).await,
+        match even && gather::suits_tree(team, own.len()) {
+            true => gather::binomial_gather(team, own, blocks, root).await,
+            false => gather::linear_gather(team, own, blocks.map(Blocks::by_rank), root).await,
         }
     }
 
@@ -202,13 +196,9 @@ impl<'a> Level<'a> {
         if even && self.takes_one(step(), |_| own.len() <= SHORT_BLOCK).await? {
             return Ok(());
         }
-        match blocks {
-            _ if even && gather::suits_tree(team, own.len()) => {
-                blocks.inspect(|blocks| copy_own_block(&blocks.get(root), own));
-                gather::binomial_scatter(team, blocks, own, root).await
-            }
-            Some(blocks) => gather::linear_scatter(team, blocks, own).await,
-            None => team.receive_next(root, own).await,
+        match even && gather::suits_tree(team, own.len()) {
+            true => gather::binomial_scatter(team, blocks, own, root).await,
+            false => gather::linear_scatter(team, blocks.map(Blocks::by_rank), own, root).await,
         }
     }
 

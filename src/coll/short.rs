@@ -7,14 +7,16 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::algorithms::scan::Prefix;
+use super::audit;
 use super::blocks::Blocks;
+use super::call::{self, Collective};
 use super::node_map::NodeMap;
 use super::segments::Segments;
+use super::series::Series;
 use super::shm::{self, SHORT_BLOCK};
 use super::signature::{Form, Signature};
 use super::state::State;
 use super::steps::{Alltoall, Bcast, Gather, Meet, Part, Reduce, Scan, Scatter, Step};
-use super::{audit, call};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::objects::comm::Comm;
@@ -29,9 +31,17 @@ pub type Outcome = Option<Result<Request>>;
 #[derive(Clone, Copy)]
 pub struct ShortCall<'a> {
     pub comm: &'a Rc<Comm>,
-    form: Form,
     state: &'a Rc<State>,
     team: &'a Segments,
+    origin: Origin<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    /// The communicator's next call in this form.
+    Call(Form),
+    /// A start of a persistent request, which has this series.
+    Start(&'a Collective, &'a Rc<Series>),
 }
 
 impl<'a> ShortCall<'a> {
@@ -39,15 +49,27 @@ impl<'a> ShortCall<'a> {
     #[inline(always)]
     pub fn new(comm: &'a Rc<Comm>, form: Form) -> Option<Self> {
         let state = State::of(comm)?;
-        let team = state.series_of(form).segments()?;
+        let (team, origin) = (state.series_of(form).segments()?, Origin::Call(form));
         let suits = matches!(state.node_map, NodeMap::OneNode)
             && comm.remote.is_none()
             && (form == Form::Blocking || state.is_turn_free());
         suits.then_some(Self {
             comm,
-            form,
             state,
             team,
+            origin,
+        })
+    }
+
+    /// A start of a persistent request, if an earlier one has acquired its segments.
+    #[inline(always)]
+    pub(super) fn start_of(call: &'a Collective) -> Option<Self> {
+        let series = call.own_series()?;
+        Some(Self {
+            comm: &call.comm,
+            state: &call.state,
+            team: series.segments()?,
+            origin: Origin::Start(call, series),
         })
     }
 
@@ -62,20 +84,19 @@ impl<'a> ShortCall<'a> {
         self.take(signature, part.len, Bcast { data, root, part })
     }
 
-    /// A gather, or without `root` an allgather. Only a rank that receives has `all`.
+    /// A gather of even blocks, or without `root` an allgather. Only a rank that receives has `blocks`.
     #[inline(always)]
     pub fn gather(
         self,
         signature: Signature,
         own: Buffer,
-        all: Option<Buffer>,
+        blocks: Option<Blocks>,
         root: Option<usize>,
     ) -> Outcome {
-        let (len, part) = (own.len(), Part::whole(own.len()));
-        let blocks = all.map(|whole| Blocks::Even { whole, len });
+        let part = Part::whole(blocks.as_ref().map_or(own.len(), Blocks::longest));
         self.take(
             signature,
-            len,
+            part.len,
             Gather {
                 own,
                 blocks,
@@ -149,30 +170,45 @@ impl<'a> ShortCall<'a> {
         }
     }
 
+    /// This rank's result is that of the operands' bytes from `first` on.
+    #[inline(always)]
+    pub fn reduce_scatter(
+        self,
+        signature: Signature,
+        buffers: [Buffer; 2],
+        op: Reduction,
+        first: usize,
+    ) -> Outcome {
+        let block = buffers[0].len().div_ceil(self.team.size());
+        let whole = Reduce::new(buffers, op, None);
+        self.take(signature, block, Reduce { first, ..whole })
+    }
+
     /// Takes `step`, if each rank's `block` is short and there is room to post.
     #[inline(always)]
     fn take(self, signature: Signature, block: usize, step: impl Step + 'static) -> Outcome {
-        let Self {
-            comm,
-            form,
-            state,
-            team,
-        } = self;
+        let Self { comm, team, .. } = self;
         if block > SHORT_BLOCK {
             return None;
         }
         let post = team.reserve(step.bytes(team)).ok()??;
-        let series = state.series_of(form);
-        let sequence = series.record(signature.in_form(form));
-        if let Err(error) = audit::audit(comm, sequence) {
-            return Some(Err(error));
-        }
+        let (tag, digest) = match self.origin {
+            Origin::Start(call, _) => (call.tag, call.digest),
+            Origin::Call(form) => {
+                let series = self.state.series_of(form);
+                let sequence = series.record(signature.in_form(form));
+                if let Err(error) = audit::audit(comm, sequence) {
+                    return Some(Err(error));
+                }
+                (call::tag_of(form, sequence), series.digest.get())
+            }
+        };
         step.write(team, &post);
-        shm::post(&comm.engine, &comm.group, team, series.digest.get());
+        shm::post(&comm.engine, &comm.group, team, digest);
         step.meanwhile(team);
         if !matches!(team.have_posted(step.sources(team)), Ok(true)) {
-            if form == Form::Nonblocking {
-                return Some(Ok(self.finish_later(call::tag_of(form, sequence), step)));
+            if !matches!(self.origin, Origin::Call(Form::Blocking)) {
+                return Some(Ok(self.finish_later(tag, step)));
             }
             if let Err(error) = wait_for_posts(comm, team, step.sources(team)) {
                 return Some(Err(error));
@@ -183,19 +219,28 @@ impl<'a> ShortCall<'a> {
         Some(Ok(Request::DONE))
     }
 
-    /// Leaves the rest of a nonblocking call's step to a task, which has the turn.
+    /// Leaves the rest of the step to a task. That of a nonblocking call has the turn.
     #[inline(never)]
     fn finish_later(self, tag: u32, step: impl Step + 'static) -> Request {
         let (comm, state) = (self.comm.clone(), self.state.clone());
-        state.take_free_turn();
+        let own_series = match self.origin {
+            Origin::Start(_, series) => Some(series.clone()),
+            Origin::Call(_) => {
+                state.take_free_turn();
+                None
+            }
+        };
         state.enter_segments(tag);
         self.comm.engine.spawn_background(async move {
-            let team = state.nonblocking.segments().expect("it has posted there");
+            let series = own_series.as_deref().unwrap_or(&state.nonblocking);
+            let team = series.segments().expect("it has posted there");
             let sources = step.sources(team);
             let look = || shm::look_for_posts(team, &sources, &mut 0);
             let posted = comm.engine.until(look).await.map(|()| step.read(team));
             state.leave_segments(tag);
-            state.end_turn(&comm.engine);
+            if own_series.is_none() {
+                state.end_turn(&comm.engine);
+            }
             posted.map_err(|it| shm::error_for(&comm, &comm.group, team, it))
         })
     }

@@ -203,10 +203,19 @@ impl Mpi {
         BufferArgs::new(self, buf, count, datatype).decode(self, true)
     }
 
-    /// Lets later calls know the size of `handle`, if it is a contiguous datatype.
+    /// The size of a datatype that is known to be contiguous. One that is will be known next time.
+    #[inline(always)]
+    pub fn contiguous_size(&self, handle: MPI_Datatype) -> Option<usize> {
+        let size = self.contiguous_sizes.get(handle);
+        if size.is_none() {
+            self.note_size_of(handle);
+        }
+        Some(size? as usize)
+    }
+
     #[cold]
     #[inline(never)]
-    pub fn note_size_of(&self, handle: MPI_Datatype) {
+    fn note_size_of(&self, handle: MPI_Datatype) {
         let note = |datatype: &Rc<Datatype>| {
             self.contiguous_sizes.note(handle, datatype);
             Some(())

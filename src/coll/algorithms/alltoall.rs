@@ -30,26 +30,34 @@ pub async fn by_size(team: Team<'_>, out: Option<&Blocks>, into: &Blocks) -> Res
     }
 }
 
-/// Each rank starts with the peer after it, so that no rank is everyone's first.
-///
-/// Empty blocks of the v and w forms are not sent: most of a sparse exchange is empty.
 pub async fn direct(team: Team<'_>, out: &Blocks, into: &Blocks) -> Result<()> {
     let even = matches!(into, Blocks::Even { .. });
-    let block =
-        |blocks: &Blocks, peer| (even || blocks.len(peer) > 0).then(|| (peer, blocks.get(peer)));
+    direct_by_rank(team, out.by_rank(), into.by_rank(), even).await
+}
+
+/// Each rank starts with the peer after it, so that no rank is everyone's first.
+///
+/// Empty blocks are sent only if all are `even`: most of a sparse exchange is empty.
+pub async fn direct_by_rank(
+    team: Team<'_>,
+    out: impl Fn(usize) -> Buffer,
+    into: impl Fn(usize) -> Buffer,
+    even: bool,
+) -> Result<()> {
+    let travels = |(_, block): &(usize, Buffer)| even || !block.is_empty();
     for first in (1..team.size.max(2)).step_by(AT_ONCE) {
         let copy_own = || {
             if first == 1 {
-                into.get(team.rank).copy_from(&out.get(team.rank));
+                into(team.rank).copy_from(&out(team.rank));
             }
         };
         let distances = first..team.size.min(first + AT_ONCE);
         let sources = distances.clone().map(|distance| team.before(distance));
         let targets = distances.map(|distance| team.after(distance));
         team.exchange_around(
-            targets.filter_map(|peer| block(out, peer)),
+            targets.map(|peer| (peer, out(peer))).filter(travels),
             copy_own,
-            sources.filter_map(|peer| block(into, peer)),
+            sources.map(|peer| (peer, into(peer))).filter(travels),
         )
         .await?;
     }

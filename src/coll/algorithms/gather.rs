@@ -1,6 +1,6 @@
 //! Gather, and scatter, which is gather run backwards.
 //!
-//! Only the root has `blocks`. The caller copies the root's own block, except for [`linear_scatter`].
+//! Only the root has `blocks`.
 
 use super::LONG_MESSAGE;
 use super::tree::Binomial;
@@ -20,17 +20,34 @@ pub fn suits_tree(team: Team<'_>, len: usize) -> bool {
     team.size > LINEAR_RANKS && len < TREE_BYTES
 }
 
-/// The root's side of a gather in which every other rank sends straight to it.
-pub async fn linear_gather(team: Team<'_>, blocks: &Blocks) -> Result<()> {
-    let receives = team.others().map(|peer| (peer, blocks.get(peer)));
+/// Every other rank sends straight to the root.
+pub async fn linear_gather(
+    team: Team<'_>,
+    own: &Buffer,
+    blocks: Option<impl Fn(usize) -> Buffer>,
+    root: usize,
+) -> Result<()> {
+    let Some(block) = blocks else {
+        return team.send(root, own).await;
+    };
+    copy_own_block(own, &block(root));
+    let receives = team.others().map(|peer| (peer, block(peer)));
     team.exchange_many([], receives).await
 }
 
-/// The root's side of a scatter in which it sends straight to every other rank.
-pub async fn linear_scatter(team: Team<'_>, blocks: &Blocks, own: &Buffer) -> Result<()> {
-    let sends = team.others().map(|peer| (peer, blocks.get(peer)));
-    let copy_own = || copy_own_block(&blocks.get(team.rank), own);
-    team.exchange_around(sends, copy_own, []).await
+/// The root sends straight to every other rank.
+pub async fn linear_scatter(
+    team: Team<'_>,
+    blocks: Option<impl Fn(usize) -> Buffer>,
+    own: &Buffer,
+    root: usize,
+) -> Result<()> {
+    let Some(block) = blocks else {
+        return team.receive_next(root, own).await;
+    };
+    let sends = team.others().map(|peer| (peer, block(peer)));
+    team.exchange_around(sends, || copy_own_block(&block(root), own), [])
+        .await
 }
 
 /// Each rank sends its parent the blocks of its whole subtree in one message.
@@ -48,6 +65,7 @@ pub async fn binomial_gather(
         team.receive_next(child, &part).await?;
     }
     if let Some(blocks) = blocks {
+        copy_own_block(own, &blocks.get(root));
         let others = packed.slice(len, packed.len() - len);
         blocks.unpack(tree.subtree().skip(1), &others);
     }
@@ -65,6 +83,7 @@ pub async fn binomial_scatter(
     let packed = Buffer::scratch(tree.subtree_size() * len);
     if let Some(blocks) = blocks {
         blocks.pack(tree.subtree(), &packed);
+        copy_own_block(&blocks.get(root), own);
     }
     if let Some(parent) = tree.parent() {
         team.receive_next(parent, &packed).await?;

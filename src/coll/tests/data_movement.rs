@@ -76,9 +76,6 @@ fn gathers_and_scatters() {
                     call.scatter(blocks.as_ref(), &own, case.root, case.in_place)
                         .await?;
                 } else {
-                    blocks
-                        .iter()
-                        .for_each(|blocks| own.copy_from(&blocks.get(rank)));
                     gather::binomial_scatter(call.team(), blocks.as_ref(), &own, case.root).await?;
                 }
                 Ok(own)

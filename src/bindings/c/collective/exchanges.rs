@@ -17,7 +17,7 @@ collective! {
 }
 
 collective! {
-    Allgatherv: fn MPI_Allgatherv, MPI_Iallgatherv, MPI_Allgatherv_init(
+    Allgatherv, short: fn MPI_Allgatherv, MPI_Iallgatherv, MPI_Allgatherv_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, counts: In<impl Count>, displs: In<impl Count>, recvtype: MPI_Datatype
@@ -70,7 +70,7 @@ collective! {
 }
 
 collective! {
-    Alltoallv: fn MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init(
+    Alltoallv, uneven: fn MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init(
         call,
         sendbuf: Address, sendcounts: In<impl Count>, sdispls: In<impl Count>,
         sendtype: MPI_Datatype,

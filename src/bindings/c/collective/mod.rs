@@ -1,8 +1,8 @@
 //! Collectives. Each is decoded once, into a [`Plan`], which its three forms run in their own ways.
 
 /// Defines the blocking, nonblocking and persistent entry points of a collective. The body has a
-/// [`Decoder`], and turns the arguments into the call's signature and plan. After `, short` the
-/// first two start by trying their namesake in that module.
+/// [`Decoder`], and turns the arguments into the call's signature and plan. After `, short` or
+/// `, uneven`, the first two start by trying their namesake in that module.
 macro_rules! collective {
     (
         $kind:ident $(, $short:ident)?: fn $blocking:ident, $nonblocking:ident, $persistent:ident
@@ -49,14 +49,20 @@ macro_rules! collective {
     };
 }
 
-/// The [`Outcome`] of a function of `short`, or `None` for a collective that has none.
+/// The [`Outcome`] of a function of `short` or `uneven`, or `None` for a collective that has none.
 macro_rules! short {
     (; $($call:tt)*) => {
         Outcome::None
     };
-    ($short:ident; $name:ident($mpi:expr, $comm:expr, $form:expr $(, $argument:ident)*)) => {
+    (uneven; $name:ident($mpi:expr, $comm:expr, $form:expr $(, $argument:ident)*)) => {
+        match $form == Form::Blocking && $comm.remote.is_none() && !instrument::is_on() {
+            true => uneven::$name($mpi, $comm $(, $argument)*),
+            false => None,
+        }
+    };
+    (short; $name:ident($mpi:expr, $comm:expr, $form:expr $(, $argument:ident)*)) => {
         match ShortCall::new($comm, $form) {
-            Some(call) if !instrument::is_on() => $short::$name($mpi, call $(, $argument)*),
+            Some(call) if !instrument::is_on() => short::$name($mpi, call $(, $argument)*),
             _ => None,
         }
     };
@@ -71,6 +77,7 @@ mod reductions;
 mod rooted;
 mod short;
 mod types;
+mod uneven;
 
 use std::ffi::c_int;
 use std::rc::Rc;
@@ -228,10 +235,13 @@ fn prepare(
     decoder
         .mpi
         .persistent_request(request, &comm.errors, move |mpi| {
-            let (prepared, tag) = (prepared.clone(), prepared.1.tag());
+            let (plan, call, _) = &*prepared;
             if instrument::is_on() {
-                mpi.instruments.note_plan(&own_comm, &prepared.0);
+                mpi.instruments.note_plan(&own_comm, plan);
+            } else if let Some(outcome) = plan.start_short(call) {
+                return outcome;
             }
+            let (prepared, tag) = (prepared.clone(), call.tag());
             let task = async move {
                 let (plan, call, check) = &*prepared;
                 call.run_as_task(|| TypeCheck::run(check, plan, call)).await

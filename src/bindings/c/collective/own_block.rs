@@ -16,7 +16,7 @@ use crate::instrument;
 /// The standard forbids that, and it leaves part of the result unwritten, so it is an error
 /// unless the program was built for an MPI that lets it pass.
 #[inline(always)]
-fn allows_spare_room(mpi: &Mpi, kind: CallKind) -> bool {
+pub fn allows_spare_room(mpi: &Mpi, kind: CallKind) -> bool {
     use CallKind::*;
     let is_allowed = match kind {
         Gather | Gatherv | Scatter | Scatterv | Allgather => ABI != Abi::Standard,

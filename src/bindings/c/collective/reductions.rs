@@ -125,7 +125,7 @@ collective! {
 }
 
 collective! {
-    Reduce_scatter: fn MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init(
+    Reduce_scatter, short: fn MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init(
         call, sendbuf: Address, recvbuf: Address, recvcounts: In<impl Count>, datatype: MPI_Datatype,
         op: MPI_Op
     ) {
@@ -135,7 +135,7 @@ collective! {
 }
 
 collective! {
-    Reduce_scatter_block: fn MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init(
+    Reduce_scatter_block, short: fn MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init(
         call, sendbuf: Address, recvbuf: Address, recvcount: impl Count, datatype: MPI_Datatype,
         op: MPI_Op
     ) {

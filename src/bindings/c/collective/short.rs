@@ -4,59 +4,65 @@
 //! [`ShortCall`]. The full decoding then follows, and finds any error.
 
 use std::ffi::c_int;
+use std::ops::Range;
 
 use super::super::buffer_args::BufferArgs;
-use super::super::{Address, Count, Mpi};
+use super::super::{Address, Count, In, Mpi};
 use super::own_block::scatter_is_even;
+use super::uneven;
 use crate::bindings::abi::{MPI_Datatype, MPI_Op};
-use crate::coll::{CallKind, Outcome, Prefix, ShortCall, Signature};
+use crate::coll::{Blocks, CallKind, Outcome, Prefix, ShortCall, Signature};
 use crate::datatype::Buffer;
 use crate::objects::comm::Comm;
 use crate::objects::op::Reduction;
 
 /// One end of a call: its buffer, with the count and the datatype of a block.
-type End<C> = (Address, C, MPI_Datatype);
+pub type End<C> = (Address, C, MPI_Datatype);
 
 /// The data of this many blocks, unless it is empty.
 #[inline(always)]
-fn contiguous(
+pub fn contiguous(
     mpi: &Mpi,
     (address, count, datatype): End<impl Count>,
     blocks: usize,
 ) -> Option<Buffer> {
+    mpi.contiguous_size(datatype)?;
     let args = BufferArgs::new(
         mpi,
         address,
         count.widen().checked_mul(blocks as i64)?,
         datatype,
     );
-    match args.contiguous_len() {
-        Some(0) => None,
-        Some(_) => args.decode(mpi, true).ok(),
-        None => {
-            mpi.note_size_of(datatype);
-            None
-        }
-    }
+    args.contiguous_len().filter(|&len| len > 0)?;
+    args.decode(mpi, true).ok()
+}
+
+#[inline(always)]
+fn bounds(data: &Buffer) -> Range<usize> {
+    let start = data.as_contiguous().map_or(0, |start| start.addr());
+    start..start + data.len()
+}
+
+#[inline(always)]
+fn are_apart(data: &Buffer, other: &Range<usize>) -> bool {
+    bounds(data).end <= other.start || other.end <= bounds(data).start
 }
 
 /// The data of `end`, if it is as long as `in_place` and lies apart from `other`. For `MPI_IN_PLACE`
 /// it is `in_place`.
 #[inline(always)]
-fn opposite(
+pub fn opposite(
     mpi: &Mpi,
     end: End<impl Count>,
     blocks: usize,
-    other: &Buffer,
+    other: &Range<usize>,
     in_place: Buffer,
 ) -> Option<Buffer> {
     if end.0.is_in_place() {
         return Some(in_place);
     }
     let data = contiguous(mpi, end, blocks)?;
-    let [start, other_start] = [data.as_contiguous()?.addr(), other.as_contiguous()?.addr()];
-    let are_apart = start + data.len() <= other_start || other_start + other.len() <= start;
-    (are_apart && data.len() == in_place.len()).then_some(data)
+    (are_apart(&data, other) && data.len() == in_place.len()).then_some(data)
 }
 
 /// A rank's own block and those of all ranks, at a rank that has both.
@@ -70,7 +76,13 @@ fn own_and_all(
     let len = contiguous(mpi, all, 1)?.len();
     let all = contiguous(mpi, all, comm.size())?;
     Some((
-        opposite(mpi, own, 1, &all, all.slice(comm.rank() * len, len))?,
+        opposite(
+            mpi,
+            own,
+            1,
+            &bounds(&all),
+            all.slice(comm.rank() * len, len),
+        )?,
         all,
     ))
 }
@@ -91,7 +103,7 @@ fn rooted(
 }
 
 #[inline(always)]
-fn rank_in(comm: &Comm, rank: c_int) -> Option<usize> {
+pub fn rank_in(comm: &Comm, rank: c_int) -> Option<usize> {
     Some(rank as usize).filter(|&rank| rank < comm.size())
 }
 
@@ -141,7 +153,9 @@ pub fn MPI_Gather(
     let root = rank_in(call.comm, root)?;
     let (own, all) = rooted(mpi, call.comm, send, receive, root)?;
     let signature = signature(CallKind::Gather, &own).with_root(root);
-    call.gather(signature, own, all, Some(root))
+    let len = own.len();
+    let blocks = all.map(|whole| Blocks::Even { whole, len });
+    call.gather(signature, own, blocks, Some(root))
 }
 
 #[inline(always)]
@@ -182,7 +196,36 @@ pub fn MPI_Allgather(
         (recvbuf, recvcount, recvtype),
     );
     let (own, all) = own_and_all(mpi, call.comm, send, receive)?;
-    call.gather(signature(CallKind::Allgather, &own), own, Some(all), None)
+    let blocks = Blocks::Even {
+        whole: all,
+        len: own.len(),
+    };
+    call.gather(
+        signature(CallKind::Allgather, &own),
+        own,
+        Some(blocks),
+        None,
+    )
+}
+
+#[inline(always)]
+pub fn MPI_Allgatherv(
+    mpi: &Mpi,
+    call: ShortCall,
+    sendbuf: Address,
+    sendcount: impl Count,
+    sendtype: MPI_Datatype,
+    recvbuf: Address,
+    counts: In<impl Count>,
+    displs: In<impl Count>,
+    recvtype: MPI_Datatype,
+) -> Outcome {
+    let (comm, send) = (call.comm, (sendbuf, sendcount, sendtype));
+    let (block, bounds) = uneven::blocks(mpi, comm, (recvbuf, &counts, &displs, recvtype))?;
+    let own = opposite(mpi, send, 1, &bounds, block(comm.rank()))?;
+    let blocks = Blocks::Uneven((0..comm.size()).map(block).collect());
+    let signature = Signature::from(CallKind::Allgatherv).with_bytes(blocks.total());
+    call.gather(signature, own, Some(blocks), None)
 }
 
 #[inline(always)]
@@ -202,7 +245,7 @@ pub fn MPI_Alltoall(
     );
     let block = contiguous(mpi, receive, 1)?;
     let into = contiguous(mpi, receive, call.comm.size())?;
-    let out = opposite(mpi, send, call.comm.size(), &into, into.clone())?;
+    let out = opposite(mpi, send, call.comm.size(), &bounds(&into), into.clone())?;
     call.alltoall(
         signature(CallKind::Alltoall, &block),
         [out, into],
@@ -231,7 +274,10 @@ impl Operands {
         let (own, result) = match recvbuf {
             Some(recvbuf) => {
                 let result = contiguous(mpi, (recvbuf, count, datatype), 1)?;
-                (opposite(mpi, send, 1, &result, result.clone())?, result)
+                (
+                    opposite(mpi, send, 1, &bounds(&result), result.clone())?,
+                    result,
+                )
             }
             None => (contiguous(mpi, send, 1)?, Buffer::empty()),
         };
@@ -314,4 +360,70 @@ pub fn MPI_Exscan(
     let send = (sendbuf, count, datatype);
     let recvbuf = (call.comm.rank() > 0 || sendbuf.is_in_place()).then_some(recvbuf);
     Operands::decode(mpi, CallKind::Exscan, send, recvbuf, op)?.scan(call, Prefix::Exclusive)
+}
+
+/// This rank's result has `count` of the `total` elements, after the first `before`.
+#[inline(always)]
+fn reduce_scatter(
+    mpi: &Mpi,
+    call: ShortCall,
+    kind: CallKind,
+    [sendbuf, recvbuf]: [Address; 2],
+    [before, count, total]: [i64; 3],
+    (datatype, op): (MPI_Datatype, MPI_Op),
+) -> Outcome {
+    let Operands {
+        own, op, signature, ..
+    } = Operands::decode(mpi, kind, (sendbuf, total, datatype), None, op)?;
+    let result =
+        contiguous(mpi, (recvbuf, count, datatype), 1).filter(|it| are_apart(it, &bounds(&own)))?;
+    let first = before as usize * (own.len() / total as usize);
+    call.reduce_scatter(signature, [own, result], op, first)
+}
+
+#[inline(always)]
+pub fn MPI_Reduce_scatter(
+    mpi: &Mpi,
+    call: ShortCall,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: In<impl Count>,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+) -> Outcome {
+    let (rank, counts) = (call.comm.rank(), recvcounts.slice(call.comm.size()).ok()?);
+    let add = |sum: i64, count| Some(sum + i64::from(u32::try_from(Count::widen(count)).ok()?));
+    let [before, total] =
+        [rank, counts.len()].map(|ranks| counts[..ranks].iter().copied().try_fold(0, add));
+    let counts = [before?, counts[rank].widen(), total?];
+    reduce_scatter(
+        mpi,
+        call,
+        CallKind::Reduce_scatter,
+        [sendbuf, recvbuf],
+        counts,
+        (datatype, op),
+    )
+}
+
+#[inline(always)]
+pub fn MPI_Reduce_scatter_block(
+    mpi: &Mpi,
+    call: ShortCall,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: impl Count,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+) -> Outcome {
+    let count = i64::from(u32::try_from(recvcount.widen()).ok()?);
+    let counts = [call.comm.rank(), 1, call.comm.size()].map(|ranks| ranks as i64 * count);
+    reduce_scatter(
+        mpi,
+        call,
+        CallKind::Reduce_scatter_block,
+        [sendbuf, recvbuf],
+        counts,
+        (datatype, op),
+    )
 }
