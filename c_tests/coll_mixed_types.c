@@ -58,6 +58,20 @@ static void scatter_complex_sums(void)
     CHECK(sum[0] == rank * size && sum[1] == -2 * rank * size);
 }
 
+/* One pair has no gap, but an array of them has. */
+static void scatter_least_in_place(void)
+{
+    struct {
+        double value;
+        int owner;
+    } pairs[MAX_RANKS];
+    for (int to = 0; to < size; to++)
+        pairs[to].value = rank != to, pairs[to].owner = rank;
+    COLL(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_IN_PLACE, pairs, 1, MPI_DOUBLE_INT,
+         MPI_MINLOC, WORLD);
+    CHECK(pairs[0].value == 0 && pairs[0].owner == rank);
+}
+
 int main(int argc, char **argv)
 {
     const int counts[] = {1, 28, 29, 512, 513, 1023, 1024, LONGEST - 1, LONGEST};
@@ -74,6 +88,7 @@ int main(int argc, char **argv)
             type = stride == 1 ? MPI_INT : spaced;
             move_data(round / 2 % size);
             scatter_complex_sums();
+            scatter_least_in_place();
         }
     MPI_Type_free(&spaced);
     free(out);

@@ -8,7 +8,7 @@
 )]
 
 use super::algorithms::scan::Prefix;
-use super::algorithms::{LONG_MESSAGE, alltoall, gather, reduce_scatter};
+use super::algorithms::{LONG_MESSAGE, alltoall, gather};
 use super::blocks::Blocks;
 use super::call::Collective;
 use super::hierarchy::Hierarchy;
@@ -274,7 +274,11 @@ impl Collective {
         let team = self.team();
         if team.size > 1 && own.len() >= team.size * LONG_MESSAGE {
             let blocks = Blocks::cut(own, lens.iter().copied());
-            return reduce_scatter::pairwise(team, &blocks, result, op).await;
+            let segments = self.segments().await?.filter(|_| self.nodes().is_none());
+            return self
+                .level(segments)
+                .reduce_scatter(&blocks, result, op)
+                .await;
         }
         let first = lens[..team.rank].iter().sum();
         if let Some(segments) = self.series().and_then(Series::segments)

@@ -10,7 +10,9 @@
 )]
 
 use super::algorithms::scan::{self, Prefix};
-use super::algorithms::{allgather, allreduce, alltoall, barrier, bcast, gather, reduce};
+use super::algorithms::{
+    allgather, allreduce, alltoall, barrier, bcast, gather, reduce, reduce_scatter,
+};
 use super::blocks::{Blocks, copy_own_block};
 use super::segments::Segments;
 use super::shm::{self, SHORT_BLOCK, ShmTeam};
@@ -136,6 +138,24 @@ impl<'a> Level<'a> {
             }
             alltoall::by_size(self.team, out, into).await
         }
+    }
+
+    /// For long blocks.
+    pub async fn reduce_scatter(
+        self,
+        blocks: &Blocks,
+        result: &Buffer,
+        op: &Reduction,
+    ) -> Result<()> {
+        if let Some(shm) = self.shm() {
+            if op.element_size() <= shm.chunk_among(self.team.size)
+                && !self.is_long_for_a_pair(blocks.longest())
+            {
+                return shm.reduce_scatter(blocks, result, op).await;
+            }
+            shm.take(Meet(0..self.team.size)).await?;
+        }
+        reduce_scatter::pairwise(self.team, blocks, result, op).await
     }
 
     /// Takes `step` if there are segments and it `is_short`, and says whether it did.

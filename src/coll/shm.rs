@@ -13,7 +13,7 @@ use super::log::Log;
 use super::mismatch;
 use super::segments::{self, Diverged, Segments};
 use super::signature::Form;
-use super::steps::{self, Alltoall, Bcast, Gather, Part, Reduce, Step};
+use super::steps::{self, Alltoall, Bcast, Gather, Part, Reduce, ReduceScatter, Step};
 use super::team::Team;
 use crate::datatype::Buffer;
 use crate::error::{Error, Result};
@@ -168,6 +168,11 @@ impl ShmTeam<'_> {
         }
     }
 
+    /// The chunk of each of this many blocks that share a post.
+    pub fn chunk_among(&self, blocks: usize) -> usize {
+        (self.chunk()).min(self.segments.longest_post() / blocks.next_power_of_two())
+    }
+
     #[inline(always)]
     fn until<T>(
         &self,
@@ -234,13 +239,32 @@ impl ShmTeam<'_> {
     }
 
     pub async fn alltoall(&self, out: &Buffer, into: &Buffer, block: usize) -> Result<()> {
-        let share = self.segments.longest_post() / (self.team.size - 1).next_power_of_two();
-        for part in parts(block, self.chunk().min(share)) {
+        for part in parts(block, self.chunk_among(self.team.size - 1)) {
             let (out, into) = (out.clone(), into.clone());
             self.take(Alltoall {
                 out,
                 into,
                 block,
+                part,
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// An element must fit in a rank's share of a post.
+    pub async fn reduce_scatter(
+        &self,
+        blocks: &Blocks,
+        result: &Buffer,
+        op: &Reduction,
+    ) -> Result<()> {
+        let chunk = self.chunk_among(self.team.size);
+        for part in parts(blocks.longest(), chunk - chunk % op.element_size()) {
+            self.take(ReduceScatter {
+                blocks,
+                result,
+                op,
                 part,
             })
             .await?;

@@ -142,7 +142,9 @@ impl<'a> ShortCall<'a> {
         root: Option<usize>,
     ) -> Outcome {
         match buffers[0].len() {
-            len if shm::should_divide(self.team, len, root) => None,
+            len if shm::should_divide(self.team, len, root) || op.element_size() > SHORT_BLOCK => {
+                None
+            }
             len => self.take(signature, len, Reduce::new(buffers, op, root)),
         }
     }

@@ -6,6 +6,7 @@
 use std::borrow::Borrow;
 use std::ops::Range;
 
+use super::algorithms::reduce_scatter;
 use super::algorithms::scan::Prefix;
 use super::blocks::{Blocks, clipped, copy_own_block};
 use super::reduction_order::ReductionOrder;
@@ -273,10 +274,11 @@ impl Reduce {
         }
     }
 
-    /// In place, a rank's operand may be overwritten before its turn, so it reads its own post.
+    /// In place, a rank's operand may be overwritten before its turn, so it reads its own post. A
+    /// result that is only a part counts as in place: its layout need not show whether it is.
     #[inline(always)]
     fn is_in_place(&self) -> bool {
-        self.own.starts_like(&self.result)
+        self.own.starts_like(&self.result) || self.own.len() != self.result.len()
     }
 
     #[inline(always)]
@@ -330,6 +332,37 @@ pub fn combine_all(
 ) {
     let split = |ranks| ReductionOrder::new(team.size()).split(ranks);
     reduction_tree::combine(team, (team.size(), operand), split, out, op);
+}
+
+/// A step of a long reduce-scatter. A post has a part of each rank's block, and each rank
+/// reduces its own straight from there. `result` may start where `blocks` do, since it never gets
+/// ahead of what has been posted.
+pub struct ReduceScatter<'a> {
+    pub blocks: &'a Blocks,
+    pub result: &'a Buffer,
+    pub op: &'a Reduction,
+    pub part: Part,
+}
+
+impl Step for ReduceScatter<'_> {
+    fn bytes(&self, team: &Segments) -> usize {
+        team.size() * self.part.len
+    }
+
+    fn write(&self, team: &Segments, post: &Buffer) {
+        for rank in 0..team.size() {
+            let part = self.part.of(&self.blocks.get(rank));
+            put(team, &part, &post.slice(rank * self.part.len, part.len()));
+        }
+    }
+
+    fn read(&self, team: &Segments) {
+        let (rank, size, out) = (team.rank(), team.size(), self.part.of(self.result));
+        let operand =
+            |from| (team.read(from, self.bytes(team))).slice(rank * self.part.len, out.len());
+        let split = |ranks| reduce_scatter::split(ranks, rank, size);
+        reduction_tree::combine(team, (size, operand), split, &out, self.op);
+    }
 }
 
 pub struct Scan {

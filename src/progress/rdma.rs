@@ -20,7 +20,8 @@ impl Remote {
         let Self(engine) = self;
         lock::try_borrow(|| {
             if !engine.waiters.will_poll() {
-                while engine.progress_in_background() && !lock::is_wanted() {}
+                // It runs no task: one might wait for what only this thread can do.
+                while engine.progress_with(|_| ()) && !lock::is_wanted() {}
                 engine.hand_over();
             }
         });

@@ -139,18 +139,19 @@ impl CrossTarget {
                 process,
                 address: address + start,
             };
-            let transfer = |direction, local: &Buffer| {
+            let transfer = |direction, local: &Buffer, may_call_kernel: bool| {
                 self.ask(engine, (direction, place.address, local))
                     || may_call_kernel && place.transfer(direction, local)
             };
             let is_done = match action {
-                TargetAction::Copy if fetched.is_empty() => transfer(Write, &sent),
-                TargetAction::Copy => transfer(Read, &fetched),
+                TargetAction::Copy if fetched.is_empty() => transfer(Write, &sent, may_call_kernel),
+                TargetAction::Copy => transfer(Read, &fetched, may_call_kernel),
                 _ => {
                     let copy = Buffer::scratch(step.min(len - start));
                     self.locks.atomically(|| {
-                        transfer(Read, &copy)
-                            && (!action.update(&copy, &sent, &fetched) || transfer(Write, &copy))
+                        transfer(Read, &copy, may_call_kernel)
+                            && (!action.update(&copy, &sent, &fetched)
+                                || transfer(Write, &copy, true))
                     })
                 }
             };

@@ -2,11 +2,12 @@
 //!
 //! A `userfaultfd` reports that for the mappings that are registered with it. They are registered for
 //! write protection, which is never turned on, so no page fault comes here. The call that unmaps
-//! blocks until its event has been read, so a thread does nothing but read them, for as long as the
-//! process lives. That call may be inside `free`, so the thread never allocates.
+//! blocks until its event has been read, so a thread does nothing but read them. That call may be inside
+//! `free`, so the thread never allocates. When it is stopped it closes the descriptor, which ends all
+//! registrations, so a forked child must keep no copy of that.
 
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -36,8 +37,11 @@ const MOST_EVENTS: usize = 64;
 /// The yields for which [`Monitor::settle`] waits for other threads to finish unmapping.
 const MOST_YIELDS: u32 = 100;
 
+static MONITOR: OnceLock<Option<&'static Monitor>> = OnceLock::new();
+
 pub struct Monitor {
-    descriptor: OwnedFd,
+    /// It is open while the monitor `is_running`.
+    descriptor: RawFd,
     /// A watched page of our own, on which to ask the kernel.
     page: usize,
     /// It is set before an event is read, and so before the call that unmaps returns.
@@ -62,7 +66,6 @@ pub struct Mapping {
 impl Monitor {
     /// The process's monitor, unless the kernel is older than 5.11 or forbids it.
     pub fn get() -> Option<&'static Self> {
-        static MONITOR: OnceLock<Option<&'static Monitor>> = OnceLock::new();
         *MONITOR.get_or_init(Self::start)
     }
 
@@ -84,8 +87,8 @@ impl Monitor {
         // SAFETY: the mapping is new.
         let page = unsafe { mm::mmap_anonymous(ptr::null_mut(), page_size(), access, kind) };
         let monitor = Self {
-            descriptor,
-            page: page.ok()?.addr(),
+            descriptor: descriptor.as_raw_fd(),
+            page: page.ok()?.expose_provenance(),
             has_events: AtomicBool::new(false),
             events: Mutex::new(Events {
                 ranges: [[0; 2]; MOST_EVENTS],
@@ -94,20 +97,49 @@ impl Monitor {
             is_running: AtomicBool::new(false),
         };
         let api = [API_VERSION, FEATURES_REMAP_REMOVE_UNMAP, 0, 0];
-        monitor.control(UFFDIO_API, api).ok()?;
+        monitor.ioctl(UFFDIO_API, api).ok()?;
+        let page = [monitor.page as u64, page_size() as u64, REGISTER_MODE_WP, 0];
+        monitor.ioctl(UFFDIO_REGISTER, page).ok()?;
         let monitor = &*Box::leak(Box::new(monitor));
         threads::spawn("shimpi-unmaps", || monitor.run()).ok()?;
+        let _now_the_threads = descriptor.into_raw_fd();
+        // SAFETY: the handler only closes a descriptor.
+        unsafe { libc::pthread_atfork(None, None, Some(Self::close_in_child)) };
         // A thread allocates as it starts.
         while !monitor.is_running.load(SeqCst) {
             thread::yield_now();
         }
-        let page = monitor.page..monitor.page + page_size();
-        monitor.watch(&page).then_some(monitor)
+        Some(monitor)
     }
 
-    fn control(&self, request: u32, mut argument: [u64; 4]) -> Result<(), Errno> {
+    extern "C" fn close_in_child() {
+        if let Some(monitor) = MONITOR.get().copied().flatten()
+            && monitor.is_running.swap(false, SeqCst)
+        {
+            // SAFETY: the child has no thread that uses it.
+            unsafe { libc::close(monitor.descriptor) };
+        }
+    }
+
+    /// Ends the thread, which would keep alive a process whose other threads have all ended. Every
+    /// later request fails.
+    pub fn stop(&self) {
+        if self.is_running.swap(false, SeqCst) {
+            // SAFETY: nothing uses the page any more. Its event wakes the thread.
+            let _ = unsafe { mm::munmap(ptr::with_exposed_provenance_mut(self.page), page_size()) };
+        }
+    }
+
+    fn control(&self, request: u32, argument: [u64; 4]) -> Result<(), Errno> {
+        match self.is_running.load(SeqCst) {
+            true => self.ioctl(request, argument),
+            false => Err(Errno::BADF),
+        }
+    }
+
+    fn ioctl(&self, request: u32, mut argument: [u64; 4]) -> Result<(), Errno> {
         // SAFETY: each request's struct is at most four words.
-        match unsafe { libc::ioctl(self.descriptor.as_raw_fd(), request as _, &mut argument) } {
+        match unsafe { libc::ioctl(self.descriptor, request as _, &mut argument) } {
             0 => Ok(()),
             _ => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)),
         }
@@ -119,12 +151,14 @@ impl Monitor {
 
     fn run(&self) {
         self.is_running.store(true, SeqCst);
-        let mut message = [0; 32];
-        loop {
-            let _ = poll(&mut [PollFd::new(&self.descriptor, PollFlags::IN)], None);
+        // SAFETY: only this thread closes it.
+        let (descriptor, mut message) =
+            (unsafe { BorrowedFd::borrow_raw(self.descriptor) }, [0; 32]);
+        while self.is_running.load(SeqCst) {
+            let _ = poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], None);
             let events = &mut *self.events();
             self.has_events.store(true, SeqCst);
-            match rustix::io::read(&self.descriptor, &mut message) {
+            match rustix::io::read(descriptor, &mut message) {
                 Ok(_) => {}
                 Err(Errno::AGAIN | Errno::INTR) => continue,
                 // The program has closed the descriptor, so every later request fails too.
@@ -139,6 +173,8 @@ impl Monitor {
             }
             events.count += 1;
         }
+        // SAFETY: nothing uses it any more.
+        unsafe { libc::close(self.descriptor) };
     }
 
     /// Asks for the events of these pages, and returns whether there will be any. Pass whole

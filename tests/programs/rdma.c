@@ -250,5 +250,8 @@ int main(int argc, char **argv)
         scenarios[i].run();
         MPI_Barrier(WORLD);
     }
+    /* The process then lasts for as long as any thread of the library. */
+    if (getenv("END_MAIN_THREAD") && test_end() == 0)
+        pthread_exit(NULL);
     return test_end();
 }

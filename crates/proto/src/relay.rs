@@ -7,8 +7,12 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RelayCommand {
-    /// Runs the command that starts the agent of `node`.
-    LogIn { node: usize, words: Vec<OsString> },
+    /// Runs the command that starts the agent of `node`, which may be the relay's own.
+    LogIn {
+        node: usize,
+        words: Vec<OsString>,
+        is_own: bool,
+    },
     /// Whole frames for the input of each of these logins.
     Write {
         nodes: Vec<usize>,

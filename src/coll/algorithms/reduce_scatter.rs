@@ -1,12 +1,22 @@
 //! Reduce-scatter of long blocks, in a team of two or more. Short ones are cut from an allreduce.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use crate::coll::blocks::Blocks;
 use crate::coll::team::Team;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::objects::op::Reduction;
+
+/// The two children of a subtree in [`pairwise`], at `rank` of `size`.
+pub fn split(Range { start, end }: Range<usize>, rank: usize, size: usize) -> [Range<usize>; 2] {
+    let middle = match end - start == size && rank + 1 < size {
+        true => rank + 1,
+        false => start + 1,
+    };
+    [start..middle, middle..end]
+}
 
 /// Every rank sends each block straight to its owner, so each byte travels once.
 ///

@@ -112,3 +112,35 @@ fn a_scan_in_shared_memory_has_the_order_of_one_by_messages() {
         assert_eq!(by_messages, in_segments, "{size} ranks");
     }
 }
+
+#[test]
+fn a_long_reduce_scatter_in_shared_memory_has_the_order_of_one_by_messages() {
+    for (size, is_in_place) in [(2, true), (3, false), (3, true), (4, false), (7, true)] {
+        let ways = [
+            Sharing::NoSegments,
+            Sharing::Dedicated,
+            Sharing::Oversubscribed,
+        ];
+        let results = ways.map(|sharing| {
+            let mut simulation = Simulation::new(&vec![0; size], 1);
+            simulate(&mut simulation, sharing, async move |rank: Rank| {
+                let (me, lens) = (
+                    rank.world.rank(),
+                    Vec::from_iter((0..size).map(|it| it % 3 * 5003 * WORD)),
+                );
+                let total = lens.iter().sum::<usize>() / WORD;
+                let own = buffer(&Words::from_iter(
+                    (0..total).map(|at| (me << 32 | at) as u64),
+                ));
+                let result = match is_in_place {
+                    true => own.slice(0, lens[me]),
+                    false => Buffer::scratch(lens[me]),
+                };
+                let call = rank.begin(CallKind::Reduce_scatter);
+                call.reduce_scatter(&own, &lens, &result, &mixing()).await?;
+                Ok(words(&result))
+            })
+        });
+        assert!(results.iter().all(|it| *it == results[0]), "{size} ranks");
+    }
+}

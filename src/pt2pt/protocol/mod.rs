@@ -164,8 +164,11 @@ impl Protocol {
             }
             &Body::Rendezvous { length, send } => {
                 if let Some(bytes) = self.carried.remove(&(message.from, send)) {
-                    self.fill(receive, envelope, &bytes);
-                    return self.reply(message.from, Packet::Fin { send });
+                    let destination = self.requests.mark_matched(receive, envelope, bytes.len());
+                    destination.write_at(0, &bytes[..destination.len()]);
+                    // The receive ends once its FIN has gone, so the sender needs no later call.
+                    let (fin, id) = (Packet::Fin { send }, CompletionId(receive.0));
+                    return self.post_frame(message.from, fin, Buffer::empty(), Some(id));
                 }
                 let length = self
                     .requests

@@ -15,6 +15,8 @@ use crate::transport::{Failure, ReceiveHandler};
 
 /// Says only that its sender is waiting. It wakes the service thread, which has the engine poll.
 const CALL: u64 = u64::MAX;
+/// With no more bytes of calls in it, a socket is never full, which could cut a word.
+const MOST_UNACKNOWLEDGED: usize = 512;
 
 /// What has been read of a socket that does not carry the stream yet.
 pub struct Preamble {
@@ -40,8 +42,7 @@ impl StreamNetwork {
     pub(super) fn call_on(&self, peer: usize) {
         if let Some(socket) = self.shared.endpoints[peer].socket.get()
             && self.peers[peer].link.is_some()
-            // So it is never full, which could cut the word.
-            && socket::unacknowledged(socket) == 0
+            && socket::unacknowledged(socket) < MOST_UNACKNOWLEDGED
         {
             // A broken socket shows when it is read.
             let _ = socket::write(socket, &[IoSlice::new(&CALL.to_le_bytes())]);

@@ -469,6 +469,6 @@ impl Network for StreamNetwork {
             let _ = socket.shutdown(std::net::Shutdown::Both);
         }
         self.sockets.clear();
-        self.links.clear_cache();
+        self.links.close_cache();
     }
 }

@@ -174,7 +174,13 @@ impl RegistrationCache {
         }
     }
 
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.remove(Vec::from_iter(self.entries.keys().copied()));
+    }
+
+    /// Empties the cache for good.
+    pub fn close(&mut self) {
+        self.clear();
+        self.monitor.iter().for_each(|monitor| monitor.stop());
     }
 }

@@ -25,6 +25,8 @@ use crate::sys::signals::Signals;
 
 struct Login {
     child: Pid,
+    /// The child is no `ssh`, but the reaper of this host's ranks.
+    is_own: bool,
     input: Sender,
     output: Reader,
 }
@@ -63,7 +65,7 @@ pub fn run() -> Result<i32> {
 }
 
 impl Login {
-    fn start(words: &[OsString]) -> io::Result<Self> {
+    fn start(words: &[OsString], is_own: bool) -> io::Result<Self> {
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let ((output, child_output), (child_input, input)) = (io::pipe()?, io::pipe()?);
         let (input, output) = (Sender::new(input)?, Reader::new(output)?);
@@ -77,6 +79,7 @@ impl Login {
         let child = Pid::from_child(&children::in_new_session(&mut command).spawn()?);
         Ok(Self {
             child,
+            is_own,
             input,
             output,
         })
@@ -90,8 +93,11 @@ impl Login {
         }
     }
 
+    /// A reaper must live to end its ranks, which it does once its input has closed.
     fn end(self) {
-        children::kill_and_reap(self.child);
+        if !self.is_own {
+            children::kill_and_reap(self.child);
+        }
     }
 }
 
@@ -139,9 +145,13 @@ impl Relay {
 
     fn execute(&mut self, command: RelayCommand) {
         match command {
-            RelayCommand::LogIn { node, words } => {
+            RelayCommand::LogIn {
+                node,
+                words,
+                is_own,
+            } => {
                 shimpi_os::allow_descriptors(2 * self.logins.len() + 64);
-                match Login::start(&words) {
+                match Login::start(&words, is_own) {
                     Ok(login) => drop(self.logins.insert(node, login)),
                     Err(_) => {
                         let status = libc::W_EXITCODE(Failure::CANNOT_RUN, 0);

@@ -130,9 +130,19 @@ impl<'job> AgentConnection<'job> {
     }
 
     /// Has the relay on `host` run the `words` that start the agent.
-    pub fn log_in_through(&mut self, relay: &Rc<Sender>, host: &str, words: Vec<OsString>) {
+    pub fn log_in_through(
+        &mut self,
+        relay: &Rc<Sender>,
+        host: &str,
+        words: Vec<OsString>,
+        is_own: bool,
+    ) {
         self.relay = Some((Rc::clone(relay), host.into()));
-        self.tell_relay(|node| RelayCommand::LogIn { node, words });
+        self.tell_relay(|node| RelayCommand::LogIn {
+            node,
+            words,
+            is_own,
+        });
         self.await_agent();
     }
 

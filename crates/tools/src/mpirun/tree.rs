@@ -267,11 +267,13 @@ impl Relay {
                 Some(_) if works == Some(false) && self.begun > 0 => connections[node].take_back(),
                 Some(commands) if self.has_answered && has_turn => {
                     let plan = &logins.plan.nodes;
-                    let words = logins.relayed_words(&plan[node], self.begun == 0);
+                    let is_own = self.begun == 0;
+                    let words = logins.relayed_words(&plan[node], is_own);
                     connections[node].log_in_through(
                         commands,
                         &plan[self.nodes[0]].host.name,
                         words,
+                        is_own,
                     );
                     under_way += 1;
                 }

@@ -19,6 +19,8 @@ impl Links {
             Exposure::Atomics => *port == favourite,
         });
         for queues in ports.filter_map(|port| devices.open(port).ok()) {
+            // Otherwise a forked child would lack these pages, with whatever else lies in them.
+            queues.device.verbs.is_fork_unneeded.then_some(())?;
             let limits = &queues.device.limits;
             let atomics = match to {
                 Exposure::Data => 0,

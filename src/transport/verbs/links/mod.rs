@@ -377,8 +377,8 @@ impl Links {
     }
 
     /// Unpins the program's buffers.
-    pub fn clear_cache(&mut self) {
-        self.resources.cache.clear();
+    pub fn close_cache(&mut self) {
+        self.resources.cache.close();
     }
 }
 

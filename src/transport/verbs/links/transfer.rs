@@ -3,6 +3,10 @@
 //! A piece uses the program's memory if that can be registered, and else passes through a send
 //! buffer. Without the cache each piece is registered just before it is posted, while the pieces
 //! before it are on the wire.
+//!
+//! A write completes when the peer's device has it, which may be before its memory does. What follows
+//! through the same device keeps behind it, but not what goes through another. So on a link of several
+//! rails, a transfer ends with a read on each rail on which it has written.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -18,7 +22,9 @@ use super::rendezvous::ReadId;
 use super::resources::Resources;
 use super::{LinkId, Links, Outcome};
 use crate::datatype::Buffer;
-use crate::transport::{CompletionId, LEAST_ZERO_COPY_BYTES, RdmaAccess, RdmaOp, RdmaStep};
+use crate::transport::{
+    CompletionId, LEAST_ZERO_COPY_BYTES, RdmaAccess, RdmaOp, RdmaStep, RemoteKey,
+};
 
 /// A registration takes as long as copying this much, so less is registered only for the cache.
 pub const LEAST_UNCACHED_BYTES: usize = (128 << 10) + 1;
@@ -49,6 +55,8 @@ pub struct Transfer {
     is_ordered: bool,
     /// The rail of its latest piece, and whether that was a read.
     latest: Option<(usize, bool)>,
+    /// The rails on which it must still read, each with the key of a write.
+    written: Vec<(usize, RemoteKey)>,
     outstanding: usize,
     is_queued: bool,
     has_failed: bool,
@@ -109,6 +117,7 @@ impl Transfer {
         let Some(index) = rail.map(|rail| rail.id.index) else {
             return false;
         };
+        let has_other_rails = link.rails.len() > 1;
         let rail = &mut link.rails[index];
         let stripe = match is_striped {
             true => total
@@ -126,8 +135,12 @@ impl Transfer {
         }
 
         let mut request = self.request(rail);
-        let RdmaStep { op, local, .. } = &self.steps[0];
+        let RdmaStep { op, key, local } = &self.steps[0];
         let (local, is_fetched) = (local.slice(self.posted, len), *op != RdmaOp::Write);
+        let needs_read = !is_fetched && has_other_rails && !self.is_ordered;
+        if needs_read && self.written.iter().all(|&(rail, _)| rail != index) {
+            self.written.push((index, *key));
+        }
         let (sge, buffer) = match region.as_ref().zip(local.as_contiguous()) {
             Some((region, start)) => (region.sge(start, len), None),
             None => {
@@ -162,6 +175,17 @@ impl Transfer {
         // SAFETY: the piece keeps its memory, and its region or its send buffer.
         unsafe { rail.post(Work::Piece(piece), (&mut request, sge), resources) };
         true
+    }
+
+    /// Once all steps are posted, adds the read that follows its writes on one of the rails.
+    fn follow_writes(&mut self) {
+        if self.steps.is_empty()
+            && let Some((rail, key)) = self.written.pop()
+        {
+            let (op, local) = (RdmaOp::Read, Buffer::scratch(1));
+            self.steps.push_back(RdmaStep { op, key, local });
+            (self.is_ordered, self.latest) = (true, Some((rail, false)));
+        }
     }
 
     /// A region for the next `len` bytes of the first step, if it is worth one and can have one.
@@ -240,6 +264,7 @@ impl Links {
             way: Way::Cached,
             is_ordered: access.is_ordered,
             latest: None,
+            written: Vec::new(),
             outstanding: 0,
             is_queued: true,
             has_failed: false,
@@ -252,6 +277,7 @@ impl Links {
     pub(super) fn post_transfers(&mut self, link: LinkId) -> bool {
         while let Some(&id) = self.links[link.0].transfers.front() {
             let (link, transfer) = (&mut self.links[link.0], &mut self.transfers[id]);
+            transfer.follow_writes();
             if transfer.has_failed || transfer.steps.is_empty() {
                 link.transfers.pop_front();
                 transfer.is_queued = false;

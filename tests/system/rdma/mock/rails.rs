@@ -49,10 +49,16 @@ fn no_message_and_no_access_is_lost_or_repeated_when_a_rail_dies() {
         Level::Full => 40,
     };
     let one = require!(Fabric::of("mlx5"));
-    let two = require!(Fabric::of("old-kernel")).with_device("mock1");
+    let cached = require!(Fabric::of("mlx5")).with_device("mock1");
+    let uncached = require!(Fabric::of("old-kernel")).with_device("mock1");
     let mut rng = fastrand::Rng::with_seed(21);
     for _ in 0..rounds {
         for (names, responses) in [("short 4MiB", 400), ("count", 2000), ("medium flood", 600)] {
+            let two = if names == "short 4MiB" {
+                &uncached
+            } else {
+                &cached
+            };
             // The first responses are to the probes.
             let [first, second] =
                 [10..responses / 2, responses / 2..responses].map(|it| rng.u32(it));

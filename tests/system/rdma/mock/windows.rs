@@ -5,7 +5,7 @@ use crate::support::{Mpi, files_in, repository};
 
 #[test]
 fn accesses_and_locks_need_no_message() {
-    for provider in ["mlx5", "small", "old-kernel"] {
+    for provider in ["mlx5", "small"] {
         let fabric = require!(Fabric::of(provider));
         assert_passed(&fabric.mpirun(4).arg(scenarios()).arg("stopped").run(), 4);
         let counters = fabric.take_counters();
@@ -25,6 +25,14 @@ fn a_device_without_atomics_still_reads_and_writes() {
         counters.atomics == 0 && counters.written_bytes > 0,
         "{counters:?}"
     );
+}
+
+#[test]
+fn no_window_is_registered_where_a_forked_child_would_lack_it() {
+    let fabric = require!(Fabric::of("old-kernel"));
+    assert_passed(&fabric.mpirun(3).arg(scenarios()).arg("count").run(), 3);
+    let counters = fabric.take_counters();
+    assert_eq!([counters.atomics, counters.written_bytes], [0, 0]);
 }
 
 #[test]
