@@ -157,6 +157,21 @@ fn a_relay_that_dies_is_named_and_leaves_no_rank_behind() {
 }
 
 #[test]
+fn a_stuck_agent_on_a_relays_host_leaves_no_rank_behind() {
+    let scratch = logging_ssh(":");
+    // The fifth host has a relay. Its rank stops its agent, and then has another rank fail the job.
+    let script = "echo $$ >>pids; case $PMI_RANK in \
+        0) until [ -e stopped ]; do sleep 0.1; done; exit 3;; \
+        4) until [ $(wc -l <pids) = 100 ]; do sleep 0.1; done; kill -STOP $PPID; touch stopped;; \
+        esac; exec sleep 100";
+    let job = mpirun_in(&scratch, "-H me@n[1-100]:1 sh -c").arg(script);
+    job.run().assert_status(3);
+    let pids = fs::read_to_string(scratch.path().join("pids")).unwrap();
+    let is_gone = |pid| !Path::new("/proc").join(pid).exists();
+    eventually("the ranks are gone", || pids.lines().all(is_gone));
+}
+
+#[test]
 fn each_dialect_reaches_a_real_sshd_on_another_port() {
     let ssh = require!(RealSsh::start());
     ssh.lab

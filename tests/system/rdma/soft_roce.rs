@@ -179,7 +179,7 @@ fn long_messages_are_read_in_place(vm: &Machines) {
 
 fn a_buffer_stays_registered_and_never_sends_stale_pages(vm: &Machines) {
     let job = vm.across(
-        "",
+        "END_MAIN_THREAD=1",
         "$PROGRAM resend remap grow truncate cancel fork fork-between sleep",
     );
     assert_eq!(job.assert_success().output(), "passed on 2 ranks\n");

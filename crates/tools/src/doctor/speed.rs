@@ -41,8 +41,7 @@ mod tests {
 
     #[test]
     fn a_bandwidth_is_compared_with_its_links_rate() {
-        let explanation =
-            "  a to b: rdma, x:1 on a to x:1 on b, MTU 4096, 200 Gb/s\n  a to c: tcp, 10.0.0.3:5";
+        let explanation = "  a to b: rdma, x:1 on a to x:1 on b, MTU 4096\n    the link's rate is 200 Gb/s\n  a to c: tcp, 10.0.0.3:5";
         let judged = |measured, to| judge(measured, ["a", to], explanation).unwrap();
         let good =
             "ok: a to b: latency 1.2 us, bandwidth 22500 MB/s by rdma, 90% of the link's 200 Gb/s";

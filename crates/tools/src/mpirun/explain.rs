@@ -11,6 +11,7 @@ const HEADINGS: [&str; 3] = [
     "no rank connected to another",
     "how they were joined:",
 ];
+const RATE: &str = "    the link's rate is ";
 const RATE_UNIT: &str = " Gb/s";
 
 /// Whether a paragraph of `mpirun`'s is there only because of `--explain`.
@@ -25,10 +26,11 @@ pub fn route_between<'a>(
     to: &str,
 ) -> Option<(&'a str, Option<f64>)> {
     let start = format!("  {from} to {to}: ");
-    let route = explanation
-        .lines()
-        .find_map(|line| line.strip_prefix(&start))?;
-    let rate = route.rsplit(", ").next()?.strip_suffix(RATE_UNIT);
+    let mut lines = explanation.lines();
+    let route = lines.find_map(|line| line.strip_prefix(&start))?;
+    let rate = lines
+        .next()
+        .and_then(|line| line.strip_prefix(RATE)?.strip_suffix(RATE_UNIT));
     Some((
         route.split(", ").next()?,
         rate.and_then(|it| it.parse().ok()),
@@ -91,7 +93,7 @@ impl Routes {
                 text += &format!(", {}", route.address);
             }
             if route.megabits > 0 {
-                text += &format!(", {}{RATE_UNIT}", f64::from(route.megabits) / 1000.0);
+                text += &format!("\n{RATE}{}{RATE_UNIT}", f64::from(route.megabits) / 1000.0);
             }
             for reason in &route.passed_over {
                 text += &format!("\n    passed over {reason}");

@@ -58,13 +58,3 @@ fn long_messages_are_sent_where_their_memory_cannot_be_registered() {
         );
     }
 }
-
-#[test]
-fn no_thread_of_the_cache_outlives_mpi() {
-    let fabric = require!(Fabric::of("mlx5"));
-    let job = fabric
-        .mpirun(2)
-        .env("END_MAIN_THREAD", "1")
-        .arg(scenarios());
-    assert_passed(&job.args(["resend", "fork"]).run(), 2);
-}
