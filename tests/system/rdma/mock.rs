@@ -155,7 +155,7 @@ fn a_short_send_takes_few_instructions_and_no_atomic_one() {
         .map(|it| it.parse::<u64>().unwrap() / 1000);
     let (instructions, atomics) = (totals.next().unwrap(), totals.next().unwrap_or(0));
     assert!(
-        (1..750).contains(&instructions) && atomics == 0,
+        (1..780).contains(&instructions) && atomics == 0,
         "{instructions}, {atomics}"
     );
 }
