@@ -16,6 +16,7 @@ use super::algorithms::{
 use super::blocks::{Blocks, copy_own_block};
 use super::segments::Segments;
 use super::shm::{self, SHORT_BLOCK, ShmTeam};
+use super::signature::Form;
 use super::steps::{Gather, Meet, Part, Scan, Scatter, Step, to_root};
 use super::team::Team;
 use crate::datatype::Buffer;
@@ -57,7 +58,7 @@ impl<'a> Level<'a> {
     }
 
     /// Whether messages are faster for `len` bytes that each have one reader. Ranks that share cores
-    /// would have to take turns for them.
+    /// would have to take turns for them, and a rank that computes would hold up each round.
     #[inline(always)]
     fn is_long_for_one_reader(self, len: usize) -> bool {
         let least = if self.team.size == 2 {
@@ -65,7 +66,8 @@ impl<'a> Level<'a> {
         } else {
             LONG_BLOCK
         };
-        len >= least && self.segments.is_some_and(|it| !it.oversubscribed)
+        let is_blocking = self.team.call.signature.form() == Form::Blocking;
+        len >= least && is_blocking && self.segments.is_some_and(|it| !it.oversubscribed)
     }
 
     #[inline(always)]
