@@ -53,14 +53,15 @@ impl Collective {
         Level { team, segments }
     }
 
-    /// All ranks as one level, for a collective that does not go node by node.
+    /// All ranks as one level, for a collective that does not go node by node. It has no segments
+    /// unless all blocks are `even`.
     ///
     /// Acquiring segments waits for every rank, and programs count on a short gather or scatter not
     /// doing that. So a blocking call uses only those that an earlier one has acquired.
     #[inline(always)]
-    async fn flat_level(&self) -> Result<Level<'_>> {
+    async fn flat_level(&self, even: bool) -> Result<Level<'_>> {
         Ok(self.level(match self.signature.form() {
-            _ if self.nodes().is_some() => None,
+            _ if !even || self.nodes().is_some() => None,
             Form::Blocking => self.series().and_then(Series::segments),
             Form::Nonblocking | Form::Persistent => self.segments().await?,
         }))
@@ -202,11 +203,10 @@ impl Collective {
         root: usize,
         even: bool,
     ) -> Result<()> {
-        let level = match even {
-            true => self.flat_level().await?,
-            false => self.level(None),
-        };
-        level.gather(own, blocks, root, even).await
+        self.flat_level(even)
+            .await?
+            .gather(own, blocks, root, even)
+            .await
     }
 
     /// Only the root has `blocks`. `even` says that all blocks are as long as `own`.
@@ -217,11 +217,10 @@ impl Collective {
         root: usize,
         even: bool,
     ) -> Result<()> {
-        let level = match even {
-            true => self.flat_level().await?,
-            false => self.level(None),
-        };
-        level.scatter(blocks, own, root, even).await
+        self.flat_level(even)
+            .await?
+            .scatter(blocks, own, root, even)
+            .await
     }
 
     /// [`Collective::gather`] of uneven blocks, which are given by rank.
@@ -260,7 +259,10 @@ impl Collective {
         op: &Reduction,
         prefix: Prefix,
     ) -> Result<()> {
-        self.flat_level().await?.scan(own, result, op, prefix).await
+        self.flat_level(true)
+            .await?
+            .scan(own, result, op, prefix)
+            .await
     }
 
     /// Rank r receives the next `lens[r]` bytes of the reduction of `own`, which `result` may overlap.

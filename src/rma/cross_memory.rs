@@ -1,7 +1,8 @@
 //! Accesses to the program's own memory in another process of this host, which the kernel copies.
 //!
-//! The target need take no part, but one that is polling makes a short copy sooner itself. An atomic access holds the target's mutex while it reads the data,
-//! updates a copy, and writes that back. Whatever does not suit this way goes by active message.
+//! The target need take no part, but one that is polling makes a short copy sooner itself. An atomic
+//! access holds the target's mutex while it reads the data, updates a copy, and writes that back.
+//! Whatever does not suit this way goes by active message.
 
 use std::cell::Cell;
 
@@ -24,15 +25,20 @@ const MOST_SHORT_IN_A_ROW: u32 = 4;
 /// A target that does not answer is in the end asked once in 2 to the power of this many copies.
 const MOST_MISSES: u32 = 6;
 
+/// Whether an access of `len` bytes is worth a system call or a round trip. A fence waits for the
+/// target in any case, so a short one then does better as a message.
+pub fn is_worth_a_wait(len: usize, is_between_fences: bool) -> bool {
+    !is_between_fences || len >= SHORT_BYTES
+}
+
 /// Counts the short accesses to a target for which the origin has waited, since it last synchronised.
 #[derive(Default)]
 pub struct ShortRun(Cell<u32>);
 
 impl ShortRun {
     /// Whether an access of `len` bytes is quicker so than as a message.
-    pub fn admits(&self, len: usize, is_between_fences: bool) -> bool {
-        // A fence waits for the target in any case.
-        let has_room = !is_between_fences && self.0.get() < MOST_SHORT_IN_A_ROW;
+    pub fn admits(&self, len: usize) -> bool {
+        let has_room = self.0.get() < MOST_SHORT_IN_A_ROW;
         self.0
             .update(|count| count + u32::from(has_room && len < SHORT_BYTES));
         has_room || len >= SHORT_BYTES
@@ -124,14 +130,13 @@ impl CrossTarget {
         is_between_fences: bool,
     ) -> Result<bool> {
         let len = action.target_bytes(sent, fetched);
-        if !self.short_run.admits(len, false) {
+        if !self.short_run.admits(len) {
             return Ok(false);
         }
         let Some((process, address)) = self.locate(offset, data) else {
             return Ok(false);
         };
-        // A fence waits for the target in any case, so a message then beats a system call.
-        let may_call_kernel = !is_between_fences || len >= SHORT_BYTES;
+        let may_call_kernel = is_worth_a_wait(len, is_between_fences);
         let step = action.chunk_bytes();
         for start in (0..len).step_by(step) {
             let [sent, fetched] = [sent, fetched].map(|data| chunk(data, start, step));

@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 
-use super::cross_memory::ShortRun;
+use super::cross_memory::{ShortRun, is_worth_a_wait};
 use super::directory::DirectoryCopy;
 use super::memory::{DirectTarget, Memory, TargetAction, TargetData};
 use super::protocol::{Tag, await_signal, signal};
@@ -127,7 +127,8 @@ impl RdmaTarget {
         };
         // There the origin waits for a round trip before it can start.
         let is_dynamic = matches!(self.memory, TargetMemory::Dynamic(_));
-        if is_dynamic && !self.short_run.admits(local.len(), is_between_fences) {
+        let admits = |len| is_worth_a_wait(len, is_between_fences) && self.short_run.admits(len);
+        if is_dynamic && !admits(local.len()) {
             return None;
         }
         let (key, first) = self.locate(offset, data)?;
@@ -164,7 +165,7 @@ impl RdmaTarget {
         }
         // The origin waits for each of these, whereas messages follow each other. But one that
         // fetches is usually waited for anyway.
-        if is_between_fences || fetched.is_empty() && !self.short_run.admits(len, false) {
+        if is_between_fences || fetched.is_empty() && !self.short_run.admits(len) {
             return None;
         }
         let (key, copy) = (self.locate(offset, data)?.0, Buffer::scratch(len));

@@ -8,7 +8,7 @@
 
 mod failure;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::Command;
 use std::rc::Rc;
@@ -83,6 +83,10 @@ impl Call {
 /// The login shell may be csh or fish, which know too little of sh's language.
 fn in_shell(script: &str) -> String {
     format!("exec sh -c {}", words::shell_quoted(script))
+}
+
+fn asks_for_x(word: impl AsRef<OsStr>) -> bool {
+    word.as_ref() == "-X" || word.as_ref() == "-Y"
 }
 
 pub fn cannot_start(error: io::Error) -> Failure {
@@ -183,13 +187,13 @@ impl<'job> Logins<'job> {
 
     fn ssh(&self, node: &Node, script: &str) -> Command {
         let mut command = self.launcher_command(Launcher::Ssh);
-        let asks_for_x = command.get_args().any(|word| word == "-X" || word == "-Y");
+        let has_x = command.get_args().any(asks_for_x);
         let x = if self.options.login.forward_x {
             "-X"
         } else {
             "-x"
         };
-        command.args((!asks_for_x).then_some(x)).args(SSH_OPTIONS);
+        command.args((!has_x).then_some(x)).args(SSH_OPTIONS);
         command.args([
             "--",
             &self.destination(node).destination(),
@@ -201,7 +205,6 @@ impl<'job> Logins<'job> {
     /// Whether a login from a worker would be as good as one from here. A relay has no copy of shimpi
     /// to send, and no display to forward.
     pub fn may_relay(&self) -> bool {
-        let asks_for_x = |word: &String| word == "-X" || word == "-Y";
         let login = &self.options.login;
         let command = self.plan.launchers.words(Launcher::Ssh);
         !(login.is_flat || login.forward_x || self.options.copy || command.iter().any(asks_for_x))

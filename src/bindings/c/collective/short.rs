@@ -44,8 +44,8 @@ fn bounds(data: &Buffer) -> Range<usize> {
 }
 
 #[inline(always)]
-fn are_apart(data: &Buffer, other: &Range<usize>) -> bool {
-    bounds(data).end <= other.start || other.end <= bounds(data).start
+pub fn are_apart(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.end <= other.start || other.end <= one.start
 }
 
 /// The data of `end`, if it is as long as `in_place` and lies apart from `other`. For `MPI_IN_PLACE`
@@ -62,7 +62,7 @@ pub fn opposite(
         return Some(in_place);
     }
     let data = contiguous(mpi, end, blocks)?;
-    (are_apart(&data, other) && data.len() == in_place.len()).then_some(data)
+    (are_apart(&bounds(&data), other) && data.len() == in_place.len()).then_some(data)
 }
 
 /// A rank's own block and those of all ranks, at a rank that has both.
@@ -375,8 +375,8 @@ fn reduce_scatter(
     let Operands {
         own, op, signature, ..
     } = Operands::decode(mpi, kind, (sendbuf, total, datatype), None, op)?;
-    let result =
-        contiguous(mpi, (recvbuf, count, datatype), 1).filter(|it| are_apart(it, &bounds(&own)))?;
+    let result = contiguous(mpi, (recvbuf, count, datatype), 1)
+        .filter(|it| are_apart(&bounds(it), &bounds(&own)))?;
     let first = before as usize * (own.len() / total as usize);
     call.reduce_scatter(signature, [own, result], op, first)
 }

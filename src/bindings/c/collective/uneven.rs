@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::super::{Address, Count, In, Mpi};
 use super::own_block::allows_spare_room;
-use super::short::{End, contiguous, opposite, rank_in};
+use super::short::{End, are_apart, contiguous, opposite, rank_in};
 use crate::bindings::abi::MPI_Datatype;
 use crate::coll::{CallKind, Collective, Outcome, Signature};
 use crate::datatype::Buffer;
@@ -151,8 +151,7 @@ pub fn MPI_Alltoallv(
     }
     let (out, sent) = blocks(mpi, comm, (sendbuf, &sendcounts, &sdispls, sendtype))?;
     let (into, received) = blocks(mpi, comm, (recvbuf, &recvcounts, &rdispls, recvtype))?;
-    let may_overlap = sent.start < received.end && received.start < sent.end;
-    if may_overlap || out(comm.rank()).len() != into(comm.rank()).len() {
+    if !are_apart(&sent, &received) || out(comm.rank()).len() != into(comm.rank()).len() {
         return None;
     }
     let kind = CallKind::Alltoallv;
