@@ -19,20 +19,9 @@ impl Test {
     fn trial(&self) -> Trial {
         let (_crate, module) = self.module.split_once("::").expect("a test is in a module");
         let run = self.run;
-        let name = format!("{module}::{}", self.name);
         Trial::ignorable_test(format!("{module}::{}", self.name), move || {
             take_skip();
-            let start = std::time::Instant::now();
             run();
-            if let Some(f) = env::var_os("TIMES") {
-                use std::io::Write;
-                let _ = std::fs::File::options()
-                    .append(true)
-                    .create(true)
-                    .open(f)
-                    .unwrap()
-                    .write_all(format!("{:.1} {name}\n", start.elapsed().as_secs_f64()).as_bytes());
-            }
             Ok(take_skip().map_or(Completion::Completed, |Missing(what)| {
                 Completion::ignored_with(format!("skipped: it needs {what}"))
             }))
