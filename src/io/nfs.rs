@@ -30,8 +30,9 @@ pub(super) fn revalidate_directories(path: &Path) {
         // The lookup itself will report any failure.
         let fetched =
             rustix::fs::statx(CWD, directory, AtFlags::STATX_FORCE_SYNC, StatxFlags::MTIME);
-        if matches!(fetched, Err(Errno::NOSYS)) {
-            // Before Linux 4.11. Close-to-open consistency makes an open fetch them too.
+        if matches!(fetched, Err(Errno::NOSYS | Errno::PERM)) {
+            // Before Linux 4.11, or in a sandbox. An open fetches them too, for close-to-open
+            // consistency.
             drop(above_stdio(|| fs::File::open(directory.join("."))));
         }
     }
