@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use shimpi_proto::pmi::WorldTag;
 
 use crate::control::{self, Report};
 use crate::error::Result;
@@ -75,6 +76,10 @@ trait KeyValueStore: Send {
 
     /// The launcher's number for the node of each of the job's `size` ranks, if it tells.
     fn launchers_nodes(&mut self, _size: usize) -> Option<Vec<u32>> {
+        None
+    }
+
+    fn world_tag(&self) -> Option<WorldTag> {
         None
     }
 
@@ -139,7 +144,7 @@ impl Job {
         mut store: Box<dyn KeyValueStore>,
     ) -> Result<Self> {
         let node_map = if let Some(infos) = gather::gather((rank, size), info, &mut *store)? {
-            let node_map = NodeMap::compile(&infos)?;
+            let node_map = NodeMap::compile(&infos, store.world_tag())?;
             store.put(NODE_MAP_KEY, &node_map)?;
             store.barrier()?;
             node_map

@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::fs;
 
+use shimpi_proto::pmi::WorldTag;
+
 use super::{HostId, Secret};
 use crate::error::Result;
 use crate::sys::cores::Cores;
@@ -84,7 +86,7 @@ pub(super) struct NodeMap {
 impl NodeMap {
     /// The text of the node map, `NAME SECRET HOST*RANKS,... KERNEL,... CORES,... ID,...
     /// HOSTNAME...`, or else a refusal for all ranks to read.
-    pub fn compile(infos: &[String]) -> Result<String> {
+    pub fn compile(infos: &[String], tag: Option<WorldTag>) -> Result<String> {
         let infos: Vec<_> = infos.iter().map(|info| RankInfo::parse(info)).collect();
         let first = &infos[0];
         if let Some(rank) = infos.iter().position(|info| info.version != first.version) {
@@ -113,7 +115,9 @@ impl NodeMap {
         }
         let usable = |ranks| Cores::usable_by(ranks).min(infos.len()).to_string();
         let cores = Vec::from_iter(cores_by_host.into_iter().map(usable));
-        let (name, secret) = (random_hex::<8>()?, random_hex::<{ size_of::<Secret>() }>()?);
+        let start = tag.map_or_else(random_hex::<4>, |tag| Ok(hex(&tag.0.to_be_bytes())))?;
+        let name = start + &random_hex::<4>()?;
+        let secret = random_hex::<{ size_of::<Secret>() }>()?;
         Ok(format!(
             "{name} {secret} {} {} {} {} {}",
             runs.join(","),
@@ -210,7 +214,7 @@ mod tests {
                 .iter()
                 .map(|p| format!("1.0 id{p} node{p}"))
                 .collect();
-            let mut text = NodeMap::compile(&infos).unwrap();
+            let mut text = NodeMap::compile(&infos, None).unwrap();
             let node_map = NodeMap::parse(&text, places.len()).unwrap();
             for (host, place) in node_map.hosts.iter().zip(&places) {
                 assert_eq!(node_map.host_names[*host as usize], format!("node{place}"));
@@ -233,9 +237,20 @@ mod tests {
     }
 
     #[test]
+    fn jobs_of_one_world_have_its_tag_and_names_of_their_own() {
+        let tag = WorldTag::of_store(&WorldTag(0xbeef).store_name());
+        let name = || {
+            let text = NodeMap::compile(&["1.0 a a 1".into()], tag).unwrap();
+            NodeMap::parse(&text, 1).unwrap().name
+        };
+        assert_eq!(WorldTag::of_job(&name()), Some(WorldTag(0xbeef)));
+        assert_ne!(name(), name());
+    }
+
+    #[test]
     fn a_host_has_the_cores_of_all_its_ranks() {
         let infos = ["1.0 a a 1", "1.0 b b 1", "1.0 a a 2", "1.0 b b 1"].map(str::to_owned);
-        let map = NodeMap::parse(&NodeMap::compile(&infos).unwrap(), infos.len());
+        let map = NodeMap::parse(&NodeMap::compile(&infos, None).unwrap(), infos.len());
         assert_eq!(map.unwrap().cores, [2, 1]);
     }
 
@@ -263,7 +278,7 @@ mod tests {
         fuzz::text(&["1.0 k-1 a\n1.0 k-2 b\n1.0 k-1 a\n1.0 l-1 c"], |text| {
             let texts = Vec::from_iter(text.split('\n').map(str::to_owned));
             let infos = Vec::from_iter(texts.iter().map(|text| RankInfo::parse(text)));
-            let map = NodeMap::parse(&NodeMap::compile(&texts).unwrap(), texts.len());
+            let map = NodeMap::parse(&NodeMap::compile(&texts, None).unwrap(), texts.len());
             let is_one_version = infos.iter().all(|info| info.version == infos[0].version);
             assert_eq!(map.is_ok(), is_one_version);
             let Ok(map) = map else { return };

@@ -12,7 +12,7 @@ use rustix::net::SendFlags;
 
 use super::KeyValueStore;
 use crate::error::{Error, Result};
-use shimpi_proto::pmi::{self, Line};
+use shimpi_proto::pmi::{self, Line, WorldTag};
 
 /// Servers take lines of 1,024 bytes, which must also hold the key and the name of the store.
 const PIECE_LEN: usize = 640;
@@ -139,6 +139,10 @@ impl KeyValueStore for Pmi1 {
         let request = Line::new("get").with("kvsname", &self.store_name);
         let reply = self.request(request.with("key", pmi::MAPPING_KEY), "get_result");
         pmi::nodes_of_mapping(reply.ok()?.get("value")?, size)
+    }
+
+    fn world_tag(&self) -> Option<WorldTag> {
+        WorldTag::of_store(&self.store_name)
     }
 
     fn app_number(&mut self) -> Option<u32> {

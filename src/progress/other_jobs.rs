@@ -136,7 +136,6 @@ impl Engine {
             self.holds.0.borrow_mut().entry(job).or_default().is_leaving = false;
             let named = |&peer: &PeerId| (peer.index(), table.name_of(peer).rank as usize);
             control::report(Report::Met {
-                own_job: table.name_of(self.rank).job.to_string(),
                 job: job.to_string(),
                 peers: members.iter().map(named).collect(),
             });

@@ -139,7 +139,6 @@ pub enum Report {
     },
     /// The rank is now connected to ranks of another job. Jobs go by their random names.
     Met {
-        own_job: String,
         job: String,
         /// The number of each new peer, and its rank in its own world.
         peers: Vec<(usize, usize)>,

@@ -10,6 +10,29 @@ pub const MAX_NAME: usize = 256;
 pub const MAX_KEY: usize = 64;
 pub const MAX_VALUE: usize = 1024;
 
+/// The first digits of the name of any job that runs in one world of our `mpirun`. By them it knows
+/// its own jobs before it has heard from them. They reach the ranks in the name of their store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WorldTag(pub u32);
+
+impl WorldTag {
+    const STORE_PREFIX: &str = "shimpi-";
+
+    pub fn store_name(self) -> String {
+        format!("{}{:08x}", Self::STORE_PREFIX, self.0)
+    }
+
+    /// `None` for another launcher's store.
+    pub fn of_store(name: &str) -> Option<Self> {
+        Self::of_job(name.strip_prefix(Self::STORE_PREFIX)?)
+    }
+
+    /// A job's name is hexadecimal.
+    pub fn of_job(name: &str) -> Option<Self> {
+        u32::from_str_radix(name.get(..8)?, 16).ok().map(Self)
+    }
+}
+
 /// The key under which a launcher says which ranks share a host.
 pub const MAPPING_KEY: &str = "PMI_process_mapping";
 

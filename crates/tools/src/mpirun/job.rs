@@ -106,7 +106,7 @@ pub fn run<'job>(
         worlds: vec![first],
         parent,
         spawns: Spawns::default(),
-        peers: Peers::default(),
+        peers: Peers::new(plan.tag, 0..plan.world_size()),
         console: Console::new(&options.output, &plan)?,
         writer: Writer::start().map_err(cannot_start)?,
         input: Input::new(&plan.stdin_ranks).map_err(cannot_start)?,

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use shimpi_proto::control::Report;
 use shimpi_proto::diagnostics::{Awaited, Snapshot, Transfer};
+use shimpi_proto::pmi::WorldTag;
 
 /// Anybody who has a port's name or a socket may end a wait in one of these.
 const OPEN_CALLS: [&str; 3] = ["MPI_Comm_accept", "MPI_Comm_connect", "MPI_Comm_join"];
@@ -24,18 +25,27 @@ struct Links {
     connected: HashSet<String>,
 }
 
-#[derive(Default)]
 pub struct Peers {
     links: HashMap<usize, Links>,
-    /// The ranks of each world that has met another, by the name of its job.
-    worlds: HashMap<String, Range<usize>>,
+    /// The ranks of each world.
+    worlds: HashMap<WorldTag, Range<usize>>,
     /// The spawned ranks that have yet to meet their parents.
     expected: HashSet<usize>,
 }
 
 impl Peers {
+    /// `ranks` are those of the first world.
+    pub fn new(tag: WorldTag, ranks: Range<usize>) -> Self {
+        Self {
+            links: HashMap::new(),
+            worlds: HashMap::from([(tag, ranks)]),
+            expected: HashSet::new(),
+        }
+    }
+
     /// Notes that `ranks` have been spawned.
-    pub fn expect(&mut self, ranks: Range<usize>) {
+    pub fn expect(&mut self, tag: WorldTag, ranks: Range<usize>) {
+        self.worlds.insert(tag, ranks.clone());
         self.expected.extend(ranks);
     }
 
@@ -55,6 +65,11 @@ impl Peers {
         (self.links.get(&rank).into_iter()).flat_map(|links| &links.connected)
     }
 
+    /// `None` for a job of outsiders.
+    fn world_of(&self, job: &str) -> Option<Range<usize>> {
+        self.worlds.get(&WorldTag::of_job(job)?).cloned()
+    }
+
     /// Takes the reports on connections, and gives back the others with their peers renumbered.
     /// `rank` is one of `world`.
     pub fn reported(
@@ -65,13 +80,8 @@ impl Peers {
     ) -> Option<Report> {
         let number = |peer| self.number(&world, rank, peer);
         match &mut report {
-            Report::Met {
-                own_job,
-                job,
-                peers,
-            } => {
+            Report::Met { job, peers } => {
                 self.expected.remove(&rank);
-                self.worlds.insert(own_job.clone(), world);
                 let links = self.links.entry(rank).or_default();
                 (links.peers).extend(
                     peers
@@ -91,7 +101,7 @@ impl Peers {
             Report::Waiting { snapshot } => {
                 let is_in =
                     |calls: &[&str]| calls.iter().any(|call| snapshot.call.starts_with(call));
-                let worlds = self.jobs_of(rank).map(|job| self.worlds.get(job).cloned());
+                let worlds = self.jobs_of(rank).map(|job| self.world_of(job));
                 let worlds: Option<Vec<_>> = worlds.collect();
                 snapshot.connected = worlds.map(|all| all.into_iter().flatten().collect());
                 if is_in(&OPEN_CALLS) || is_in(&SPAWNING_CALLS) && !self.expected.is_empty() {
@@ -114,7 +124,7 @@ impl Peers {
             return Some(world.start + peer);
         }
         let (job, its_rank) = self.links.get(&rank)?.peers.get(&peer)?;
-        self.worlds.get(job)?.clone().nth(*its_rank)
+        self.world_of(job)?.nth(*its_rank)
     }
 }
 
@@ -152,13 +162,19 @@ fn renumber_snapshot(snapshot: &mut Snapshot, renumber: &impl Fn(&mut usize) -> 
 mod tests {
     use super::*;
 
-    fn met(own_job: &str, job: &str, peers: &[(usize, usize)]) -> Report {
-        let (own_job, job, peers) = (own_job.into(), job.into(), peers.into());
-        Report::Met {
-            own_job,
-            job,
-            peers,
-        }
+    const PARENTS: &str = "0000000a12345678";
+    const SERVER: &str = "0000000c12345678";
+
+    /// Three parents, who have spawned two children.
+    fn family() -> Peers {
+        let mut peers = Peers::new(WorldTag(0xa), 0..3);
+        peers.expect(WorldTag(0xb), 3..5);
+        peers
+    }
+
+    fn met(job: &str, peers: &[(usize, usize)]) -> Report {
+        let (job, peers) = (job.into(), peers.into());
+        Report::Met { job, peers }
     }
 
     /// What becomes of a stall of rank 1 of a spawned world, whose ranks have the numbers 3 and 4.
@@ -183,16 +199,16 @@ mod tests {
 
     #[test]
     fn a_wait_for_a_parent_is_a_stall_and_one_for_an_outsider_is_not() {
-        let mut peers = Peers::default();
-        peers.reported(0..3, 2, met("parents", "children", &[(3, 0), (4, 1)]));
-        peers.reported(3..5, 4, met("children", "parents", &[(2, 2)]));
+        let mut peers = family();
+        // The parents' own reports go by another agent, and may come later.
+        peers.reported(3..5, 4, met(PARENTS, &[(2, 2)]));
         assert_eq!(
             stall(&mut peers, Some(vec![0, 2])),
             (Some(1), Some(vec![3, 2]))
         );
         assert_eq!(stall(&mut peers, None), (Some(1), None));
 
-        peers.reported(3..5, 4, met("children", "server", &[(3, 0)]));
+        peers.reported(3..5, 4, met(SERVER, &[(3, 0)]));
         assert_eq!(stall(&mut peers, Some(vec![2])), (Some(1), Some(vec![2])));
         assert_eq!(stall(&mut peers, Some(vec![2, 3])).0, None);
         assert_eq!(stall(&mut peers, None).0, None);
@@ -200,18 +216,12 @@ mod tests {
 
     #[test]
     fn children_are_apart_only_after_they_have_met_and_parted() {
-        let mut peers = Peers::default();
-        peers.expect(1..2);
-        assert!(!peers.are_apart(1..2));
-        peers.reported(1..2, 1, met("child", "parent", &[(1, 0)]));
-        assert!(!peers.are_apart(1..2));
-        peers.reported(
-            1..2,
-            1,
-            Report::Parted {
-                job: "parent".into(),
-            },
-        );
-        assert!(peers.are_apart(1..2));
+        let mut peers = family();
+        assert!(!peers.are_apart(3..4));
+        peers.reported(3..5, 3, met(PARENTS, &[(2, 0)]));
+        assert!(!peers.are_apart(3..4));
+        let job = PARENTS.into();
+        peers.reported(3..5, 3, Report::Parted { job });
+        assert!(peers.are_apart(3..4));
     }
 }

@@ -65,6 +65,7 @@ impl Node {
 }
 
 pub struct Plan {
+    pub tag: pmi::WorldTag,
     /// In the order of their first ranks.
     pub nodes: Vec<Node>,
     pub node_of_rank: Vec<usize>,
@@ -221,7 +222,9 @@ impl Plan {
         let (nodes, node_of_rank) = group_by_node(hosts, ranks, &launchers)?;
         check_size(&nodes)?;
         let pmi_mapping = Some(placement::pmi_mapping(&node_of_rank));
+        let tag = pmi::WorldTag(u32::from_ne_bytes(shimpi_os::random()?));
         Ok(Self {
+            tag,
             nodes,
             node_of_rank,
             launchers,
@@ -231,7 +234,7 @@ impl Plan {
             programs,
             universe: Universe::default(),
             common: Assignment {
-                kvs_name: format!("shimpi-{}", std::process::id()),
+                kvs_name: tag.store_name(),
                 world_size: ranks.len(),
                 pmi_mapping: pmi_mapping.filter(|text| text.len() < pmi::MAX_VALUE),
                 stack_limit: getrlimit(Resource::Stack).current,

@@ -79,7 +79,7 @@ impl Job<'_> {
             Err(failure) => world.root_cause.fail(failure),
         }
         self.monitor.add_ranks(hosts, world.plan.program_files());
-        self.peers.expect(world.ranks());
+        self.peers.expect(world.plan.tag, world.ranks());
         self.spawns.all.push((name, world.ranks()));
         self.worlds.push(world);
         Ok(())
