@@ -9,7 +9,8 @@
  *   MOCK_VERBS_CUT       numbers, separated by commas: at each of these responses to the process, that
  *                        queue pair hears no more, though all that it has sent is carried out
  *   MOCK_VERBS_SHOW      if set, each connection prints the fields that a site may choose
- *   MOCK_VERBS_STOP      post_send or poll_cq: the first such call stops the process for 9 s
+ *   MOCK_VERBS_STOP      post_send or poll_cq: the first post, or the poll after it, stops the
+ *                        process for 9 s
  *
  * One mutex guards everything. objects.c has the verbs that create and destroy, queues.c those
  * that post and poll, and wire.c the thread that plays the adapter. */

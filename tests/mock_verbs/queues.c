@@ -7,7 +7,7 @@
 enum { POLLS_AFTER_STOP = 3 };
 
 static long sends;
-static bool is_holding;
+static bool is_holding, has_posted;
 
 /* The sends with data that this process has posted, for tests/programs/rdma.c. */
 long mock_verbs_sends(void) { return __atomic_load_n(&sends, __ATOMIC_RELAXED); }
@@ -109,6 +109,7 @@ static int post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_sen
     struct qp *qp = (struct qp *)base;
     pthread_mutex_lock(&mutex);
     stop_if_asked("post_send");
+    has_posted = true;
     REQUIRE(base->state >= IBV_QPS_RTS, "a send is posted in state %d", base->state);
     for (; wr; wr = wr->next) {
         REQUIRE(qp->tail - qp->head < qp->size, "the send queue of %lu overflows", qp->size);
@@ -175,7 +176,7 @@ static int poll_cq(struct ibv_cq *base, int room, struct ibv_wc *out)
     struct cq *cq = (struct cq *)base;
     int found = 0;
     pthread_mutex_lock(&mutex);
-    if (stop_if_asked("poll_cq"))
+    if (has_posted && stop_if_asked("poll_cq"))
         empty_polls = POLLS_AFTER_STOP;
     if (empty_polls > 0) {
         empty_polls--;

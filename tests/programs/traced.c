@@ -11,7 +11,7 @@ static void conversation(void)
     MPI_Comm_set_name(WORLD, "</script><img src=x onerror=\"document.title='markup'\">\\");
     if (rank == 0) {
         MPI_Recv(data, 0, MPI_CHAR, 1, 8, WORLD, IGNORE);
-        usleep(200000);
+        usleep(600000);
         for (int i = 0; i < 3; i++)
             MPI_Send(data, sizeof data, MPI_CHAR, 1, i, WORLD);
         MPI_Recv(data, 8, MPI_CHAR, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, IGNORE);

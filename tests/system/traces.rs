@@ -69,7 +69,7 @@ fn a_profile_has_times_calls_and_traffic() {
         words[0].parse::<f64>().unwrap() * scale
     };
     assert!(
-        milliseconds(&lines[2][1..]) >= 200.0,
+        milliseconds(&lines[2][1..]) >= 600.0,
         "rank 0 computes\n{job}"
     );
     assert!(milliseconds(&lines[3][3..]) >= 100.0, "rank 1 waits\n{job}");

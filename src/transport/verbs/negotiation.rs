@@ -28,8 +28,10 @@ use crate::transport::tcp::socket;
 
 /// A device reports a lost probe sooner, after its retries. This limit is for one that stays silent.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
-/// A path that works answers within a millisecond. So this is all that a further rail gets, and all
-/// that any path gets once the job has waited for one lost probe.
+/// A further rail is not worth that wait. But a device in software needs a core to answer.
+const RAIL_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A path that works usually answers within a millisecond. So this is all that any path gets once the
+/// job has waited for one lost probe, and all that a further rail gets once a path has failed.
 const SHORT_PROBE_TIMEOUT: Duration = Duration::from_millis(200);
 /// After this many paths have failed, the rest are not probed.
 const MOST_FAILURES: usize = 4;
@@ -215,11 +217,11 @@ impl Negotiation<'_> {
         exchange(self.socket, &()).await?;
         let mut stopwatch = Stopwatch::start();
         let wait = poll_fn(|_| {
-            let is_patient = is_first && !self.devices.is_in_doubt.load(Relaxed);
-            let limit = if is_patient {
-                PROBE_TIMEOUT
-            } else {
-                SHORT_PROBE_TIMEOUT
+            let limit = match is_first {
+                _ if self.devices.is_in_doubt.load(Relaxed) => SHORT_PROBE_TIMEOUT,
+                true => PROBE_TIMEOUT,
+                false if self.devices.failed_paths.lock().is_empty() => RAIL_PROBE_TIMEOUT,
+                false => SHORT_PROBE_TIMEOUT,
             };
             let is_late = stopwatch.elapsed() > limit;
             match posted

@@ -117,9 +117,16 @@ fn count_logins(scratch: &Scratch, options: &str) -> [usize; 2] {
     [own, log.lines().count() - own]
 }
 
+/// `mpirun` makes a quarter of the logins, and again any that a busy worker is slow to make.
+#[track_caller]
+fn assert_logs_in_by_a_tree(scratch: &Scratch) {
+    let counts = count_logins(scratch, "");
+    assert!(matches!(counts, [25..50, 50..=75]), "{counts:?}");
+}
+
 #[test]
 fn a_large_job_logs_in_by_a_tree_unless_it_is_told_not_to() {
-    assert_eq!(count_logins(&logging_ssh(":"), ""), [25, 75]);
+    assert_logs_in_by_a_tree(&logging_ssh(":"));
     assert_eq!(
         count_logins(&logging_ssh(":"), "-mca plm_rsh_no_tree_spawn 1"),
         [100, 0]
@@ -129,10 +136,10 @@ fn a_large_job_logs_in_by_a_tree_unless_it_is_told_not_to() {
 #[test]
 fn mpirun_logs_in_itself_where_workers_cannot() {
     assert_eq!(count_logins(&logging_ssh("exit 255"), ""), [100, 0]);
-    assert_eq!(
-        count_logins(&logging_ssh("[ $to != me@n7 ] || exit 255"), ""),
-        [26, 74]
-    );
+    let one_is_closed = logging_ssh("[ $to != me@n7 ] || exit 255");
+    assert_logs_in_by_a_tree(&one_is_closed);
+    let log = fs::read_to_string(one_is_closed.path().join("log")).unwrap();
+    assert!(log.lines().any(|line| line == "mpirun me@n7"), "{log}");
     require!(Level::Ci.reached());
     assert_eq!(count_logins(&logging_ssh("exec sleep 100"), ""), [100, 0]);
 }

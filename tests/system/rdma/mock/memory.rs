@@ -49,12 +49,12 @@ fn long_messages_are_read_in_parts_where_they_cannot_be_cached() {
 fn long_messages_are_sent_where_their_memory_cannot_be_registered() {
     for provider in ["little-pinning", "fork-unsafe"] {
         let fabric = require!(Fabric::of(provider));
-        let job = fabric.mpirun(2).arg(scenarios());
-        assert_passed(&job.args(["4MiB", "count"]).run(), 2);
+        assert_passed(&fabric.mpirun(2).arg(scenarios()).arg("4MiB").run(), 2);
         let counters = fabric.take_counters();
         assert!(
-            counters.sent_bytes > LONG_BYTES && counters.read_bytes < MIB / 8,
+            counters.sent_bytes > LONG_BYTES && counters.read_bytes == 0,
             "{counters:?}"
         );
+        assert_passed(&fabric.mpirun(2).arg(scenarios()).arg("count").run(), 2);
     }
 }
