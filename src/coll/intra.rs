@@ -13,6 +13,7 @@ use super::blocks::Blocks;
 use super::call::Collective;
 use super::hierarchy::Hierarchy;
 use super::node_map::{NodeMap, Nodes};
+use super::round::Round;
 use super::segments::Segments;
 use super::selection::Level;
 use super::series::Series;
@@ -223,33 +224,36 @@ impl Collective {
             .await
     }
 
-    /// [`Collective::gather`] of uneven blocks, which are given by rank.
+    /// Starts a [`Collective::gather`] of uneven blocks, which are given by rank.
+    #[inline(always)]
     pub fn gatherv(
         &self,
         own: &Buffer,
         blocks: Option<impl Fn(usize) -> Buffer>,
         root: usize,
-    ) -> impl Future<Output = Result<()>> {
+    ) -> Round {
         gather::linear_gather(self.team(), own, blocks, root)
     }
 
     /// The same for [`Collective::scatter`].
+    #[inline(always)]
     pub fn scatterv(
         &self,
         blocks: Option<impl Fn(usize) -> Buffer>,
         own: &Buffer,
         root: usize,
-    ) -> impl Future<Output = Result<()>> {
+    ) -> Round {
         gather::linear_scatter(self.team(), blocks, own, root)
     }
 
-    /// The same for [`Collective::alltoall`].
+    /// The same for [`Collective::alltoall`], with up to [`alltoall::AT_ONCE`] peers.
+    #[inline(always)]
     pub fn alltoallv(
         &self,
         out: impl Fn(usize) -> Buffer,
         into: impl Fn(usize) -> Buffer,
-    ) -> impl Future<Output = Result<()>> {
-        alltoall::direct_by_rank(self.team(), out, into, false)
+    ) -> Round {
+        alltoall::direct_round(self.team(), 1, out, into, false)
     }
 
     pub(super) async fn scan(

@@ -19,7 +19,7 @@
 //! | `selection` | The choice between shared memory and messages, for one level |
 //! | `shm`, `algorithms` | Collectives through shared memory, and by messages |
 //! | `steps`, `reduction_tree` | What a rank posts and reads in shared memory |
-//! | `team`, `mismatch`, `call` | One call, its messages, and its errors |
+//! | `round`, `team`, `mismatch`, `call` | One call, its messages, and its errors |
 //! | `state`, `node_map`, `segments`, `log` | What is kept for each communicator |
 //! | `signature`, `blocks`, `reduction_order` | Plain values |
 
@@ -40,6 +40,7 @@ mod node_map;
 mod plan;
 mod reduction_order;
 mod reduction_tree;
+mod round;
 mod segments;
 mod selection;
 mod series;
@@ -57,6 +58,7 @@ mod values;
 use crate::datatype::Buffer;
 use crate::transport::shm::CollSegment;
 
+pub use algorithms::alltoall::AT_ONCE;
 pub use algorithms::gather::LINEAR_RANKS;
 pub use algorithms::scan::Prefix;
 pub use aliasing::{overlap, overlap_each_other};
@@ -67,6 +69,7 @@ pub use blocks::Blocks;
 pub use call::Collective;
 pub use neighbourhood::Neighbourhood;
 pub use plan::{Operands, Plan};
+pub use round::Round;
 pub use shm::SHORT_BLOCK;
 pub use short::{Outcome, ShortCall};
 pub use signature::{CallKind, Form, Signature};

@@ -1,9 +1,12 @@
 //! Neighbourhood collectives: one message along each edge of a topology.
 
-use super::blocks::Blocks;
+use std::rc::Rc;
+
 use super::call::Collective;
+use super::round::Round;
+use super::state::State;
 use crate::datatype::Buffer;
-use crate::error::Result;
+use crate::objects::comm::Comm;
 use crate::objects::topology::{Neighbours, Topology};
 
 pub struct Neighbourhood {
@@ -12,20 +15,37 @@ pub struct Neighbourhood {
 }
 
 impl Neighbourhood {
-    pub fn new(topology: &Topology, rank: usize) -> Self {
-        Self {
-            neighbours: topology.neighbours(rank),
-            is_cartesian: matches!(topology, Topology::Cartesian(_)),
-        }
+    /// That of this rank, if `comm` has a topology.
+    #[inline]
+    pub fn of(comm: &Comm) -> Option<Rc<Self>> {
+        let topology = comm.topology.as_deref()?;
+        let find = || {
+            Rc::new(Self {
+                neighbours: topology.neighbours(comm.rank()),
+                is_cartesian: matches!(topology, Topology::Cartesian(_)),
+            })
+        };
+        let state = State::of_or_new(comm);
+        Some(state.neighbourhood.get_or_init(find).clone())
     }
 
-    /// Sends `out(k)` to destination k, and receives block k from source k.
-    pub(super) async fn exchange(
+    /// How many blocks a call sends, and how many it receives.
+    #[inline]
+    pub fn degrees(&self) -> (usize, usize) {
+        (
+            self.neighbours.destinations.len(),
+            self.neighbours.sources.len(),
+        )
+    }
+
+    /// Starts to send `out(k)` to destination k, and to receive `into(k)` from source k.
+    #[inline(always)]
+    pub fn exchange(
         &self,
         call: &Collective,
         out: impl Fn(usize) -> Buffer,
-        into: &Blocks,
-    ) -> Result<()> {
+        into: impl Fn(usize) -> Buffer,
+    ) -> Round {
         let Neighbours {
             sources,
             destinations,
@@ -35,7 +55,7 @@ impl Neighbourhood {
         // block for the upper side is sent first.
         let send_order = (0..destinations.len()).map(|k| k ^ usize::from(self.is_cartesian));
         let sends = send_order.filter_map(|k| Some((destinations[k]?, out(k))));
-        let receives = (0..sources.len()).filter_map(|k| Some((sources[k]?, into.get(k))));
-        call.team().exchange_many(sends, receives).await
+        let receives = (0..sources.len()).filter_map(|k| Some((sources[k]?, into(k))));
+        Round::start(call.team(), sends, || (), receives)
     }
 }

@@ -1,5 +1,6 @@
 //! A program's collective call, with its arguments checked, as data that can be run many times.
 
+use std::rc::Rc;
 use std::slice::from_mut;
 
 use super::algorithms::scan::Prefix;
@@ -51,12 +52,12 @@ pub enum Plan {
     ReduceScatter(Operands, Vec<usize>),
     Scan(Operands, Prefix),
     NeighbourAllgather {
-        among: Neighbourhood,
+        among: Rc<Neighbourhood>,
         own: Buffer,
         into: Blocks,
     },
     NeighbourAlltoall {
-        among: Neighbourhood,
+        among: Rc<Neighbourhood>,
         out: Blocks,
         into: Blocks,
     },
@@ -275,10 +276,12 @@ impl Plan {
                 call.scan(own, result, op, *prefix).await
             }
             Self::NeighbourAllgather { among, own, into } => {
-                among.exchange(call, |_| own.clone(), into).await
+                let round = among.exchange(call, |_| own.clone(), into.by_rank());
+                round.end(call).await
             }
             Self::NeighbourAlltoall { among, out, into } => {
-                among.exchange(call, |k| out.get(k), into).await
+                let round = among.exchange(call, out.by_rank(), into.by_rank());
+                round.end(call).await
             }
             Self::SendToRemote(_) | Self::ReceiveFromRemote(_) => {
                 unreachable!("there is no other group")

@@ -118,7 +118,7 @@ impl<'a> Level<'a> {
         async move {
             if let Some(shm) = self.shm() {
                 if !self.is_long_for_a_pair(blocks.longest()) {
-                    return shm.allgather(own, blocks).await;
+                    return shm.gather(own, Some(blocks), None).await;
                 }
                 shm.take(Meet(0..self.team.size)).await?;
             }
@@ -192,12 +192,20 @@ impl<'a> Level<'a> {
             root: Some(root),
             part,
         };
+        // Senders that share cores then copy while the root does, and need no second turn.
+        if let Some(shm) = self.shm().filter(|it| even && it.segments.oversubscribed) {
+            return shm.gather(own, blocks, Some(root)).await;
+        }
         if even && self.takes_one(step(), |_| own.len() <= SHORT_BLOCK).await? {
             return Ok(());
         }
         match even && gather::suits_tree(team, own.len()) {
             true => gather::binomial_gather(team, own, blocks, root).await,
-            false => gather::linear_gather(team, own, blocks.map(Blocks::by_rank), root).await,
+            false => {
+                gather::linear_gather(team, own, blocks.map(Blocks::by_rank), root)
+                    .end(team.call)
+                    .await
+            }
         }
     }
 
@@ -220,7 +228,11 @@ impl<'a> Level<'a> {
         }
         match even && gather::suits_tree(team, own.len()) {
             true => gather::binomial_scatter(team, blocks, own, root).await,
-            false => gather::linear_scatter(team, blocks.map(Blocks::by_rank), own, root).await,
+            false => {
+                gather::linear_scatter(team, blocks.map(Blocks::by_rank), own, root)
+                    .end(team.call)
+                    .await
+            }
         }
     }
 

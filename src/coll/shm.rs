@@ -224,9 +224,15 @@ impl ShmTeam<'_> {
         Ok(())
     }
 
-    pub async fn allgather(&self, own: &Buffer, blocks: &Blocks) -> Result<()> {
-        for part in parts(blocks.longest(), self.chunk()) {
-            let (own, blocks, root) = (own.clone(), Some(blocks), None);
+    /// A gather of even blocks, or without `root` an allgather. Only a rank that receives has `blocks`.
+    pub async fn gather(
+        &self,
+        own: &Buffer,
+        blocks: Option<&Blocks>,
+        root: Option<usize>,
+    ) -> Result<()> {
+        for part in parts(blocks.map_or(own.len(), Blocks::longest), self.chunk()) {
+            let own = own.clone();
             self.take(Gather {
                 own,
                 blocks,

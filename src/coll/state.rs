@@ -1,8 +1,9 @@
 //! What the collectives keep for each communicator, from its first collective call on.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+use super::neighbourhood::Neighbourhood;
 use super::node_map::NodeMap;
 use super::series::Series;
 use super::signature::Form;
@@ -12,6 +13,7 @@ use crate::transport::PeerId;
 
 pub struct State {
     pub node_map: NodeMap,
+    pub neighbourhood: OnceCell<Rc<Neighbourhood>>,
     /// The blocking calls, and those that make persistent requests.
     pub blocking: Series,
     /// The standard has one order for all calls, but programs rely on the other MPIs, which let
@@ -50,6 +52,7 @@ impl State {
         };
         Self {
             node_map: NodeMap::new(&comm.group, comm.rank(), host_of),
+            neighbourhood: OnceCell::new(),
             blocking: Series::default(),
             nonblocking: Series::default(),
             queue: WaitQueue::default(),

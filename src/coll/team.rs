@@ -8,6 +8,7 @@ use std::task::{Poll, ready};
 
 use super::call::Collective;
 use super::mismatch;
+use super::round::Round;
 use super::signature::{Form, Signature};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -55,7 +56,12 @@ impl Collective {
     }
 
     #[inline]
-    fn check_message(&self, from: PeerId, len: usize, completion: &Completion) -> Result<()> {
+    pub(super) fn check_message(
+        &self,
+        from: PeerId,
+        len: usize,
+        completion: &Completion,
+    ) -> Result<()> {
         let agrees = Signature::of_note(completion.status.note) == self.signature
             && (completion.status.bytes == len || self.accepts_short_messages)
             && completion.error.is_none();
@@ -102,7 +108,7 @@ impl<'a> Team<'a> {
     }
 
     #[inline]
-    fn start_send(self, to: usize, data: &Buffer) -> Request {
+    pub fn start_send(self, to: usize, data: &Buffer) -> Request {
         let comm = &self.call.comm;
         // Sources are not ranks in the team, so that teams which share ranks cannot be confused.
         let envelope = Envelope {
@@ -116,16 +122,17 @@ impl<'a> Team<'a> {
 
     #[inline]
     pub fn send(self, to: usize, data: &Buffer) -> impl Future<Output = Result<()>> + use<'a> {
-        self.end_of_send(self.start_send(to, data))
-    }
-
-    #[inline]
-    fn end_of_send(self, send: Request) -> impl Future<Output = Result<()>> + use<'a> {
+        let send = self.start_send(to, data);
         let mut sending: Pending<'a> = self.call.comm.engine.pending(send);
         poll_fn(move |context| match send {
             Request::DONE => Poll::Ready(Ok(())),
             _ => (sending.poll_completion(context)).map(|it| it.into_result().map(drop)),
         })
+    }
+
+    pub fn start_receive(self, from: usize, buffer: &Buffer) -> Request {
+        let match_bits = self.call.match_bits(self.world_rank(from));
+        (self.call.comm.engine).start_receive(match_bits, buffer.clone())
     }
 
     /// Fails unless the message is from the same call, and fills `buffer` exactly.
@@ -134,8 +141,8 @@ impl<'a> Team<'a> {
         from: usize,
         buffer: &Buffer,
     ) -> impl Future<Output = Result<()>> + use<'a> {
+        let receive = self.start_receive(from, buffer);
         let (call, from, len) = (self.call, self.world_rank(from), buffer.len());
-        let receive = (call.comm.engine).start_receive(call.match_bits(from), buffer.clone());
         let mut receiving: Pending<'a> = call.comm.engine.pending(receive);
         poll_fn(move |context| {
             let completion = ready!(receiving.poll_completion(context));
@@ -144,7 +151,7 @@ impl<'a> Team<'a> {
     }
 
     /// Receives a short message that is here or about to be, with no request. Returns whether it did.
-    fn receive_at_once(self, from: usize, buffer: &Buffer) -> Result<bool> {
+    pub fn receive_at_once(self, from: usize, buffer: &Buffer) -> Result<bool> {
         let (call, from) = (self.call, self.world_rank(from));
         // It spins a moment, which only a blocking call may do.
         if call.signature.form() != Form::Blocking || buffer.len() > SHORT_MESSAGE {
@@ -171,43 +178,13 @@ impl<'a> Team<'a> {
         sending.await
     }
 
-    /// Runs many sends and receives at once. Only those that do not end at once take memory.
+    /// Runs a [`Round`].
     pub fn exchange_many(
         self,
         sends: impl IntoIterator<Item = (usize, Buffer)>,
         receives: impl IntoIterator<Item = (usize, Buffer)>,
     ) -> impl Future<Output = Result<()>> {
-        self.exchange_around(sends, || (), receives)
-    }
-
-    /// [`Team::exchange_many`] that does local `work` while its sends are on their way.
-    pub async fn exchange_around(
-        self,
-        sends: impl IntoIterator<Item = (usize, Buffer)>,
-        work: impl FnOnce(),
-        receives: impl IntoIterator<Item = (usize, Buffer)>,
-    ) -> Result<()> {
-        let (mut sending, mut receiving) = (Vec::new(), Vec::new());
-        for (to, out) in sends {
-            match self.start_send(to, &out) {
-                Request::DONE => {}
-                send => sending.push(self.end_of_send(send)),
-            }
-        }
-        work();
-        for (from, into) in receives {
-            // Two messages from one rank must meet their receives in order.
-            if !receiving.is_empty() || !self.receive_at_once(from, &into)? {
-                receiving.push(self.receive(from, &into));
-            }
-        }
-        for transfer in receiving {
-            transfer.await?;
-        }
-        for transfer in sending {
-            transfer.await?;
-        }
-        Ok(())
+        Round::start(self, sends, || (), receives).end(self.call)
     }
 
     /// Sends `out`, if any, to `peer`, and reduces what the peer sends with `own` into `merged`,

@@ -128,6 +128,12 @@ impl Backoff {
         }
     }
 
+    /// Whether this rank has a core to itself, be it only while others sleep.
+    #[inline(always)]
+    pub fn has_core(&self) -> bool {
+        self.spins() > 0
+    }
+
     /// The spins before the first yield of a wait.
     #[inline(always)]
     pub fn spins(&self) -> u32 {

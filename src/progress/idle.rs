@@ -179,9 +179,12 @@ impl Engine {
                 .shm()
                 .map_or(usize::MAX, Shm::ranks_awake)
         };
+        let had_core = self.backoff.has_core();
         let step = self.backoff.step(idle, pauses, Instant::now, ranks_awake);
         if step == Step::Spin {
             (0..pauses).for_each(|_| std::hint::spin_loop());
+        } else if self.backoff.has_core() != had_core {
+            (self.driver.borrow_mut().endpoints_mut()).set_oversubscribed(had_core);
         }
         step
     }

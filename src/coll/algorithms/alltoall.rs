@@ -2,6 +2,7 @@
 
 use super::doublings;
 use crate::coll::blocks::Blocks;
+use crate::coll::round::Round;
 use crate::coll::team::Team;
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -18,7 +19,7 @@ pub fn suits_bruck(ranks: usize, block_bytes: usize) -> bool {
 }
 
 /// How many peers a rank exchanges with at once. It bounds the requests and the congestion.
-const AT_ONCE: usize = 32;
+pub const AT_ONCE: usize = 32;
 
 pub async fn by_size(team: Team<'_>, out: Option<&Blocks>, into: &Blocks) -> Result<()> {
     match (out, into) {
@@ -32,36 +33,40 @@ pub async fn by_size(team: Team<'_>, out: Option<&Blocks>, into: &Blocks) -> Res
 
 pub async fn direct(team: Team<'_>, out: &Blocks, into: &Blocks) -> Result<()> {
     let even = matches!(into, Blocks::Even { .. });
-    direct_by_rank(team, out.by_rank(), into.by_rank(), even).await
+    for first in (1..team.size.max(2)).step_by(AT_ONCE) {
+        let round = direct_round(team, first, out.by_rank(), into.by_rank(), even);
+        round.end(team.call).await?;
+    }
+    Ok(())
 }
 
-/// Each rank starts with the peer after it, so that no rank is everyone's first.
+/// The exchanges with the peers from the `first` distance on. Each rank starts with the peer after
+/// it, so that no rank is everyone's first.
 ///
 /// Empty blocks are sent only if all are `even`: most of a sparse exchange is empty.
-pub async fn direct_by_rank(
+#[inline(always)]
+pub fn direct_round(
     team: Team<'_>,
+    first: usize,
     out: impl Fn(usize) -> Buffer,
     into: impl Fn(usize) -> Buffer,
     even: bool,
-) -> Result<()> {
+) -> Round {
     let travels = |(_, block): &(usize, Buffer)| even || !block.is_empty();
-    for first in (1..team.size.max(2)).step_by(AT_ONCE) {
-        let copy_own = || {
-            if first == 1 {
-                into(team.rank).copy_from(&out(team.rank));
-            }
-        };
-        let distances = first..team.size.min(first + AT_ONCE);
-        let sources = distances.clone().map(|distance| team.before(distance));
-        let targets = distances.map(|distance| team.after(distance));
-        team.exchange_around(
-            targets.map(|peer| (peer, out(peer))).filter(travels),
-            copy_own,
-            sources.map(|peer| (peer, into(peer))).filter(travels),
-        )
-        .await?;
-    }
-    Ok(())
+    let copy_own = || {
+        if first == 1 {
+            into(team.rank).copy_from(&out(team.rank));
+        }
+    };
+    let distances = first..team.size.min(first + AT_ONCE);
+    let sources = distances.clone().map(|distance| team.before(distance));
+    let targets = distances.map(|distance| team.after(distance));
+    Round::start(
+        team,
+        targets.map(|peer| (peer, out(peer))).filter(travels),
+        copy_own,
+        sources.map(|peer| (peer, into(peer))).filter(travels),
+    )
 }
 
 /// Ranks pair off and swap, which takes spare memory for one block only.

@@ -5,6 +5,7 @@
 use super::LONG_MESSAGE;
 use super::tree::Binomial;
 use crate::coll::blocks::{Blocks, copy_own_block};
+use crate::coll::round::Round;
 use crate::coll::team::{Team, all};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -21,33 +22,33 @@ pub fn suits_tree(team: Team<'_>, len: usize) -> bool {
 }
 
 /// Every other rank sends straight to the root.
-pub async fn linear_gather(
+#[inline(always)]
+pub fn linear_gather(
     team: Team<'_>,
     own: &Buffer,
     blocks: Option<impl Fn(usize) -> Buffer>,
     root: usize,
-) -> Result<()> {
+) -> Round {
     let Some(block) = blocks else {
-        return team.send(root, own).await;
+        return Round::start(team, [(root, own.clone())], || (), []);
     };
-    copy_own_block(own, &block(root));
     let receives = team.others().map(|peer| (peer, block(peer)));
-    team.exchange_many([], receives).await
+    Round::start(team, [], || copy_own_block(own, &block(root)), receives)
 }
 
 /// The root sends straight to every other rank.
-pub async fn linear_scatter(
+#[inline(always)]
+pub fn linear_scatter(
     team: Team<'_>,
     blocks: Option<impl Fn(usize) -> Buffer>,
     own: &Buffer,
     root: usize,
-) -> Result<()> {
+) -> Round {
     let Some(block) = blocks else {
-        return team.receive_next(root, own).await;
+        return Round::start(team, [], || (), [(root, own.clone())]);
     };
     let sends = team.others().map(|peer| (peer, block(peer)));
-    team.exchange_around(sends, || copy_own_block(&block(root), own), [])
-        .await
+    Round::start(team, sends, || copy_own_block(&block(root), own), [])
 }
 
 /// Each rank sends its parent the blocks of its whole subtree in one message.

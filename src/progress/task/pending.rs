@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::mem;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::task_of;
 use crate::error::Result;
@@ -29,20 +29,27 @@ impl Engine {
             request,
         }
     }
-}
 
-impl Pending<'_> {
-    /// The completion, once the request has ended. Until then, its end will wake the polling task.
+    /// Collects `request` if it has ended. Until then, its end will wake the polling task.
     #[inline]
-    pub fn poll_completion(&mut self, context: &Context) -> Poll<Completion> {
-        if let Some(completion) = self.engine.collect(self.request) {
-            self.request = Request::DONE;
+    pub fn poll_completion(&self, request: Request, context: &Context) -> Poll<Completion> {
+        if let Some(completion) = self.collect(request) {
             return Poll::Ready(completion);
         }
         if let Some(task) = task_of(context) {
-            self.engine.wake_task_when_done(self.request, task);
+            self.wake_task_when_done(request, task);
         }
         Poll::Pending
+    }
+}
+
+impl Pending<'_> {
+    /// Does [`Engine::poll_completion`].
+    #[inline]
+    pub fn poll_completion(&mut self, context: &Context) -> Poll<Completion> {
+        let completion = ready!(self.engine.poll_completion(self.request, context));
+        self.request = Request::DONE;
+        Poll::Ready(completion)
     }
 
     /// Like awaiting, but keeps the status of a receive that failed.

@@ -70,7 +70,7 @@ collective! {
 }
 
 collective! {
-    Alltoallv, uneven: fn MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init(
+    Alltoallv, round: fn MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init(
         call,
         sendbuf: Address, sendcounts: In<impl Count>, sdispls: In<impl Count>,
         sendtype: MPI_Datatype,
@@ -85,7 +85,7 @@ collective! {
 }
 
 collective! {
-    Alltoallw: fn MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init(
+    Alltoallw, round: fn MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init(
         call,
         sendbuf: Address, sendcounts: In<impl Count>, sdispls: In<impl Count>,
         sendtypes: In<MPI_Datatype>,

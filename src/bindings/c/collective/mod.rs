@@ -2,7 +2,7 @@
 
 /// Defines the blocking, nonblocking and persistent entry points of a collective. The body has a
 /// [`Decoder`], and turns the arguments into the call's signature and plan. After `, short` or
-/// `, uneven`, the first two start by trying their namesake in that module.
+/// `, round`, the first two start by trying their namesake in that module.
 macro_rules! collective {
     (
         $kind:ident $(, $short:ident)?: fn $blocking:ident, $nonblocking:ident, $persistent:ident
@@ -49,14 +49,14 @@ macro_rules! collective {
     };
 }
 
-/// The [`Outcome`] of a function of `short` or `uneven`, or `None` for a collective that has none.
+/// The [`Outcome`] of a function of `short` or `round`, or `None` for a collective that has none.
 macro_rules! short {
     (; $($call:tt)*) => {
         Outcome::None
     };
-    (uneven; $name:ident($mpi:expr, $comm:expr, $form:expr $(, $argument:ident)*)) => {
-        match $form == Form::Blocking && $comm.remote.is_none() && !instrument::is_on() {
-            true => uneven::$name($mpi, $comm $(, $argument)*),
+    (round; $name:ident($mpi:expr, $comm:expr, $form:expr $(, $argument:ident)*)) => {
+        match $comm.remote.is_none() && !instrument::is_on() {
+            true => round::$name(round::Call { mpi: $mpi, comm: $comm, form: $form } $(, $argument)*),
             false => None,
         }
     };
@@ -75,9 +75,9 @@ mod neighbours;
 mod own_block;
 mod reductions;
 mod rooted;
+mod round;
 mod short;
 mod types;
-mod uneven;
 
 use std::ffi::c_int;
 use std::rc::Rc;

@@ -4,24 +4,20 @@ use super::*;
 use crate::coll::Neighbourhood;
 
 /// This rank's neighbourhood, and how many ranks it sends to and receives from.
-fn neighbourhood(comm: &Comm) -> Result<(Neighbourhood, usize, usize)> {
-    let Some(topology) = &comm.topology else {
+fn neighbourhood(comm: &Comm) -> Result<(Rc<Neighbourhood>, usize, usize)> {
+    let Some(among) = Neighbourhood::of(comm) else {
         return Err(error!(
             Topology,
             "{} has no topology; make one with MPI_Cart_create or MPI_Dist_graph_create_adjacent",
             comm.label()
         ));
     };
-    let among = Neighbourhood::new(topology, comm.rank());
-    let (sends, receives) = (
-        among.neighbours.destinations.len(),
-        among.neighbours.sources.len(),
-    );
+    let (sends, receives) = among.degrees();
     Ok((among, sends, receives))
 }
 
 collective! {
-    Neighbor_allgather: fn MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init(
+    Neighbor_allgather, round: fn MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, recvcount: impl Count, recvtype: MPI_Datatype
@@ -47,7 +43,7 @@ collective! {
 }
 
 collective! {
-    Neighbor_alltoall: fn MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init(
+    Neighbor_alltoall, round: fn MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, recvcount: impl Count, recvtype: MPI_Datatype
@@ -60,7 +56,7 @@ collective! {
 }
 
 collective! {
-    Neighbor_alltoallv: fn MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init(
+    Neighbor_alltoallv, round: fn MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init(
         call,
         sendbuf: Address, sendcounts: In<impl Count>, sdispls: In<impl Count>,
         sendtype: MPI_Datatype,

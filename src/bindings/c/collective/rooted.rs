@@ -144,7 +144,7 @@ collective! {
 }
 
 collective! {
-    Gatherv, uneven: fn MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init(
+    Gatherv, round: fn MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init(
         call,
         sendbuf: Address, sendcount: impl Count, sendtype: MPI_Datatype,
         recvbuf: Address, counts: In<impl Count>, displs: In<impl Count>, recvtype: MPI_Datatype,
@@ -167,7 +167,7 @@ collective! {
 }
 
 collective! {
-    Scatterv, uneven: fn MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init(
+    Scatterv, round: fn MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init(
         call,
         sendbuf: Address, counts: In<impl Count>, displs: In<impl Count>, sendtype: MPI_Datatype,
         recvbuf: Address, recvcount: impl Count, recvtype: MPI_Datatype, root: c_int

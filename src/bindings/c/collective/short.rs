@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::super::buffer_args::BufferArgs;
 use super::super::{Address, Count, In, Mpi};
 use super::own_block::scatter_is_even;
-use super::uneven;
+use super::round;
 use crate::bindings::abi::{MPI_Datatype, MPI_Op};
 use crate::coll::{Blocks, CallKind, Outcome, Prefix, ShortCall, Signature};
 use crate::datatype::Buffer;
@@ -38,7 +38,7 @@ pub fn contiguous(
 }
 
 #[inline(always)]
-fn bounds(data: &Buffer) -> Range<usize> {
+pub fn bounds(data: &Buffer) -> Range<usize> {
     let start = data.as_contiguous().map_or(0, |start| start.addr());
     start..start + data.len()
 }
@@ -221,7 +221,7 @@ pub fn MPI_Allgatherv(
     recvtype: MPI_Datatype,
 ) -> Outcome {
     let (comm, send) = (call.comm, (sendbuf, sendcount, sendtype));
-    let (block, bounds) = uneven::blocks(mpi, comm, (recvbuf, &counts, &displs, recvtype))?;
+    let (block, bounds) = round::blocks(mpi, comm.size(), (recvbuf, &counts, &displs, recvtype))?;
     let own = opposite(mpi, send, 1, &bounds, block(comm.rank()))?;
     let blocks = Blocks::Uneven((0..comm.size()).map(block).collect());
     let signature = Signature::from(CallKind::Allgatherv).with_bytes(blocks.total());

@@ -90,11 +90,11 @@ impl TypeCheck {
         };
         let among = match kind {
             Neighbor_allgather | Neighbor_allgatherv | Neighbor_alltoall | Neighbor_alltoallv
-            | Neighbor_alltoallw => Some(Neighbourhood::new(comm.topology.as_ref()?, comm.rank())),
+            | Neighbor_alltoallw => Some(Neighbourhood::of(comm)?),
             _ => None,
         };
         let peers = comm.peers().size();
-        let (sources, destinations) = match &among {
+        let (sources, destinations) = match among.as_deref() {
             Some(Neighbourhood { neighbours, .. }) => {
                 (neighbours.sources.clone(), neighbours.destinations.len())
             }
