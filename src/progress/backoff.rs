@@ -18,8 +18,9 @@ const YIELD_TIME_IF_OVERSUBSCRIBED: Duration = Duration::from_millis(1);
 /// A rank that does not spin reads the clock only every Nth yield. The read touches more pages, and
 /// after a context switch each of those is a TLB miss.
 const YIELDS_PER_CLOCK_READ: u32 = 8;
-/// How often a rank on an oversubscribed host counts the ranks that are awake.
-const COUNT_INTERVAL: Duration = Duration::from_millis(10);
+/// How often a rank on an oversubscribed host counts the ranks that are awake, for each that there
+/// is. Looking at one takes a cache miss, so counting takes under 1% of the time.
+const COUNT_INTERVAL_PER_RANK: Duration = Duration::from_micros(50);
 /// The time from the first yield to the first stall. The gaps then double, up to `LONGEST_STALL_GAP`.
 const FIRST_STALL: Duration = Duration::from_micros(20);
 /// On an oversubscribed host any wait lasts while others have their turns. Waking progress threads
@@ -84,6 +85,7 @@ pub(super) struct Backoff {
     is_crowded_out: Cell<bool>,
     spins: Cell<u32>,
     yields: Cell<u32>,
+    count_interval: Duration,
     next_count: Cell<Option<Instant>>,
     idle_tests: Cell<IdleTests>,
 }
@@ -103,6 +105,7 @@ impl Backoff {
             is_crowded_out: Cell::new(false),
             spins: Cell::new(if is_oversubscribed { 0 } else { SPINS }),
             yields: Cell::new(0),
+            count_interval: COUNT_INTERVAL_PER_RANK * ranks as u32,
             next_count: Cell::new(None),
             idle_tests: Cell::default(),
         }
@@ -187,7 +190,7 @@ impl Backoff {
             && !self.is_crowded_out.get()
             && (self.spins() > 0 || self.next_count.get().is_none_or(|due| now >= due))
         {
-            self.next_count.set(Some(now + COUNT_INTERVAL));
+            self.next_count.set(Some(now + self.count_interval));
             self.spins
                 .set(if ranks_awake() <= cores { SPINS } else { 0 });
         }
