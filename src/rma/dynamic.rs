@@ -82,11 +82,22 @@ impl AttachedRegions {
                 directory.add(&region);
             }
         } else {
+            self.withdraw_keys(start..end);
             self.irregular
                 .borrow_mut()
                 .entry(start)
                 .or_default()
                 .push(end);
+        }
+    }
+
+    /// Memory that is attached twice may have been freed in between, and its key would name the old pages.
+    fn withdraw_keys(&self, addresses: Range<isize>) {
+        if let Some(directory) = self.directory.get().filter(|_| !addresses.is_empty()) {
+            let disjoint = self.disjoint.borrow();
+            let before = disjoint.range(..addresses.end).rev();
+            let overlapping = before.take_while(|&(_, &end)| end > addresses.start);
+            overlapping.for_each(|(&start, _)| directory.remove(start));
         }
     }
 

@@ -103,7 +103,7 @@ impl RdmaTarget {
 
     /// The key of the first byte that `data` touches, and that byte's distance from `offset`.
     fn locate(&self, offset: isize, data: TargetData) -> Option<(RemoteKey, isize)> {
-        let span = data.span_at(offset)?;
+        let span = data.span_at(offset).filter(|span| span.start >= 0)?;
         let key = match &self.memory {
             TargetMemory::Fixed(key) => key.at(span.start as usize),
             TargetMemory::Dynamic(directory) => {

@@ -11,7 +11,8 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{fs, ptr, thread};
+use std::thread::{self, JoinHandle};
+use std::{fs, ptr};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
@@ -49,6 +50,7 @@ pub struct Monitor {
     /// The mutex of `std` never allocates.
     events: Mutex<Events>,
     is_running: AtomicBool,
+    thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 struct Events {
@@ -95,13 +97,15 @@ impl Monitor {
                 count: 0,
             }),
             is_running: AtomicBool::new(false),
+            thread: Mutex::new(None),
         };
         let api = [API_VERSION, FEATURES_REMAP_REMOVE_UNMAP, 0, 0];
         monitor.ioctl(UFFDIO_API, api).ok()?;
         let page = [monitor.page as u64, page_size() as u64, REGISTER_MODE_WP, 0];
         monitor.ioctl(UFFDIO_REGISTER, page).ok()?;
         let monitor = &*Box::leak(Box::new(monitor));
-        threads::spawn("shimpi-unmaps", || monitor.run()).ok()?;
+        *monitor.thread.lock().ok()? =
+            Some(threads::spawn("shimpi-unmaps", || monitor.run()).ok()?);
         let _now_the_threads = descriptor.into_raw_fd();
         // SAFETY: the handler only closes a descriptor.
         unsafe { libc::pthread_atfork(None, None, Some(Self::close_in_child)) };
@@ -127,6 +131,9 @@ impl Monitor {
         if self.is_running.swap(false, SeqCst) {
             // SAFETY: nothing uses the page any more. Its event wakes the thread.
             let _ = unsafe { mm::munmap(ptr::with_exposed_provenance_mut(self.page), page_size()) };
+            // A child that was forked before the thread has closed the descriptor would keep it.
+            let thread = self.thread.lock().ok().and_then(|mut it| it.take());
+            thread.map(JoinHandle::join);
         }
     }
 
@@ -205,6 +212,15 @@ impl Monitor {
         self.has_events.load(SeqCst)
     }
 
+    /// The same, for a thread that must not start the monitor.
+    pub fn is_waiting_to_be_heard() -> bool {
+        MONITOR
+            .get()
+            .copied()
+            .flatten()
+            .is_some_and(Self::has_events)
+    }
+
     /// The addresses whose pages have been given up since the last call.
     pub fn take_events(&self) -> Vec<Range<usize>> {
         let (ranges, count) = {
@@ -217,8 +233,8 @@ impl Monitor {
     }
 }
 
-/// The mappings that hold any of `addresses`.
-pub fn mappings_of(addresses: &Range<usize>) -> Vec<Mapping> {
+/// All the mappings of this process, in the order of their addresses.
+pub fn mappings() -> Vec<Mapping> {
     let maps = fs::read("/proc/self/maps").unwrap_or_default();
     let parse = |line: &str| {
         let mut fields = line.split(' ');
@@ -230,7 +246,6 @@ pub fn mappings_of(addresses: &Range<usize>) -> Vec<Mapping> {
             can_be_watched: matches!(permissions, "rw-p" | "rwxp") && inode == "0",
         })
     };
-    let overlaps = |it: &Mapping| it.range.start < addresses.end && addresses.start < it.range.end;
     let maps = String::from_utf8_lossy(&maps);
-    maps.lines().filter_map(parse).filter(overlaps).collect()
+    maps.lines().filter_map(parse).collect()
 }

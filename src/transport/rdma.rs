@@ -75,6 +75,10 @@ impl RemoteKey {
         self.rkeys[device] = rkey;
     }
 
+    pub(super) fn has_several_devices(&self) -> bool {
+        self.devices.count_ones() > 1
+    }
+
     pub(super) fn rkey(&self, device: usize) -> Option<u32> {
         let rkey = self.rkeys.get(device).copied();
         rkey.filter(|_| self.devices >> device & 1 == 1)

@@ -87,6 +87,33 @@ static void remap(void)
     munmap(data, MIB);
 }
 
+/* Memory that is freed is unpinned with no further call. */
+static void free_and_compute(void)
+{
+    void *data = map_at(NULL, MIB);
+    transfer(data, MIB, 0);
+    MPI_Barrier(WORLD);
+    long pinned = pinned_kib();
+    munmap(data, MIB);
+    for (int naps = 0; naps < 300 && pinned_kib() >= pinned; naps++)
+        usleep(100000);
+    CHECK(pinned_kib() < pinned);
+}
+
+/* A program that keeps ever more buffers does not get a mapping for each. */
+static void new_buffers(void)
+{
+    enum { BUFFERS = 6000, BYTES = 32 << 10 };
+    for (int i = 0; i < BUFFERS; i++)
+        transfer(map_at(NULL, BYTES), BYTES, i);
+    int mappings = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int next; (next = getc(maps)) != EOF;)
+        mappings += next == '\n';
+    fclose(maps);
+    CHECK(mappings < 5000);
+}
+
 /* Sending a part of a mapping must not keep it from growing. */
 static void grow(void)
 {

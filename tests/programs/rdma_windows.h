@@ -133,3 +133,19 @@ static void count_together(void)
         free_window(w, flavor);
     }
 }
+
+/* An access below the first address is an error, and harms no rail. */
+static void below_zero(void)
+{
+    struct window w = make_window(2);
+    MPI_Win_set_errhandler(w.handle, MPI_ERRORS_RETURN);
+    if (rank == 0) {
+        long value;
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, last(), 0, w.handle);
+        MPI_Get(&value, 1, MPI_LONG, last(), cell(w, 0), 1, MPI_LONG, w.handle);
+        MPI_Win_flush(last(), w.handle);
+        int put = MPI_Put(&value, 1, MPI_LONG, last(), -8, 1, MPI_LONG, w.handle);
+        CHECK(MPI_Win_unlock(last(), w.handle) != MPI_SUCCESS || put != MPI_SUCCESS);
+    }
+    free_window(w, 2);
+}

@@ -24,6 +24,9 @@ use crate::transport::MAX_DEVICES;
 const MOST_ENTRIES: usize = 1024;
 /// The mappings whose kind is remembered, since reading it takes hundreds of microseconds.
 const MOST_MAPPINGS: usize = 256;
+/// New memory does not merge with a mapping that is watched, and the kernel allows 65,530 of them. So
+/// once a process has had this many, no more are watched.
+const MOST_MAPPINGS_OF_PROCESS: usize = 4096;
 /// Of `ulimit -l`, this part may stay pinned. The rest is for queues, windows and the program.
 const SHARE_OF_LIMIT: u64 = 4;
 
@@ -45,6 +48,7 @@ pub struct RegistrationCache {
     uses: u64,
     bytes: usize,
     mappings: Vec<Mapping>,
+    is_fragmented: bool,
 }
 
 impl RegistrationCache {
@@ -127,7 +131,12 @@ impl RegistrationCache {
             // Another thread may have mapped these pages while the kernel was asked about the rest.
             return known.can_be_watched && monitor.watch(pages);
         }
-        let found = unmapping::mappings_of(pages);
+        if self.is_fragmented {
+            return false;
+        }
+        let mut found = unmapping::mappings();
+        self.is_fragmented = found.len() > MOST_MAPPINGS_OF_PROCESS;
+        found.retain(|it| it.range.start < pages.end && pages.start < it.range.end);
         let (Some(first), Some(last)) = (found.first(), found.last()) else {
             return false;
         };

@@ -37,6 +37,7 @@ pub use links::{LinkId, Links, Outcome};
 pub use negotiation::{Negotiated, negotiate};
 
 use crate::sys::stdio::reserve_stdio;
+use crate::sys::unmapping::Monitor;
 use ports::{LocalPorts, Port};
 use shared_queues::SharedQueues;
 use site::Site;
@@ -112,9 +113,10 @@ impl Devices {
         ports.filter_map(|port| Some((port, open(port)?))).collect()
     }
 
-    /// Whether there are completions that the engine has yet to see.
+    /// Whether there are completions that the engine has yet to see, or freed pages for it to unpin.
     pub fn have_news(&self) -> bool {
-        self.in_use().iter().any(|(_, queues)| queues.has_news())
+        Monitor::is_waiting_to_be_heard()
+            || self.in_use().iter().any(|(_, queues)| queues.has_news())
     }
 
     /// The ports that have now been down for long enough. Call it every few seconds.

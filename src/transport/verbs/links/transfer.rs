@@ -5,8 +5,8 @@
 //! before it are on the wire.
 //!
 //! A write completes when the peer's device has it, which may be before its memory does. What follows
-//! through the same device keeps behind it, but not what goes through another. So on a link of several
-//! rails, a transfer ends with a read on each rail on which it has written.
+//! through the same device keeps behind it, but not what goes through another. So where the memory has
+//! several ways in, a transfer ends with a read on each rail on which it has written.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -137,7 +137,8 @@ impl Transfer {
         let mut request = self.request(rail);
         let RdmaStep { op, key, local } = &self.steps[0];
         let (local, is_fetched) = (local.slice(self.posted, len), *op != RdmaOp::Write);
-        let needs_read = !is_fetched && has_other_rails && !self.is_ordered;
+        let has_other_ways = has_other_rails || key.has_several_devices();
+        let needs_read = !is_fetched && has_other_ways && !self.is_ordered;
         if needs_read && self.written.iter().all(|&(rail, _)| rail != index) {
             self.written.push((index, *key));
         }

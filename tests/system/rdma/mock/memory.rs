@@ -1,7 +1,7 @@
 //! The registration of the program's memory: cached, in parts, or not at all.
 
 use super::{Fabric, LONG_BYTES, MIB, assert_passed, scenarios};
-use crate::support::tool;
+use crate::support::{Level, tool};
 
 #[test]
 fn a_buffer_is_registered_once_and_again_when_it_has_new_pages() {
@@ -29,6 +29,14 @@ fn the_cache_stays_within_the_limit_on_locked_memory() {
     let limit = "prlimit --memlock=8388608 setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock";
     let job = fabric.mpirun(2).args(limit.split(' ')).arg(scenarios());
     assert_passed(&job.arg("many-buffers").run(), 2);
+}
+
+#[test]
+fn the_cache_neither_keeps_freed_pages_nor_uses_up_the_mappings() {
+    require!(Level::Ci.reached());
+    let fabric = require!(Fabric::of("mlx5"));
+    let job = fabric.mpirun(2).arg(scenarios()).timeout(120);
+    assert_passed(&job.args(["free", "new-buffers"]).run(), 2);
 }
 
 #[test]

@@ -28,6 +28,15 @@ fn a_device_without_atomics_still_reads_and_writes() {
 }
 
 #[test]
+fn an_access_out_of_range_is_an_error_and_no_failure_of_a_rail() {
+    let fabric = require!(Fabric::of("mlx5"));
+    assert_passed(
+        &fabric.mpirun(2).arg(scenarios()).arg("below-zero").run(),
+        2,
+    );
+}
+
+#[test]
 fn no_window_is_registered_where_a_forked_child_would_lack_it() {
     let fabric = require!(Fabric::of("old-kernel"));
     assert_passed(&fabric.mpirun(3).arg(scenarios()).arg("count").run(), 3);
