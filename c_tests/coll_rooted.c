@@ -115,8 +115,10 @@ int main(int argc, char **argv)
             scatterv(n, root, in_place);
         }
     }
-    for (form = BLOCKING; form <= NONBLOCKING; form++)
+    for (form = BLOCKING; form <= NONBLOCKING; form++) {
         bcast(400003, size - 1);
+        gather(400003, size / 2, form);
+    }
     bcast_constant();
     return test_end();
 }

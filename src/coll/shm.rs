@@ -231,7 +231,11 @@ impl ShmTeam<'_> {
         blocks: Option<&Blocks>,
         root: Option<usize>,
     ) -> Result<()> {
-        for part in parts(blocks.map_or(own.len(), Blocks::longest), self.chunk()) {
+        let longest = match (blocks, root) {
+            (Some(blocks), None) => blocks.longest(),
+            _ => own.len(),
+        };
+        for part in parts(longest, self.chunk()) {
             let own = own.clone();
             self.take(Gather {
                 own,
