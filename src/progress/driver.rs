@@ -28,6 +28,8 @@ pub enum SendMode {
     Standard,
     /// A standard send that may be coalesced with the sends that follow it.
     MayCoalesce,
+    /// One that nobody needs before a later send, or a wait for this one.
+    Deferred,
     /// Completes only once it is matched.
     Synchronous,
 }
@@ -133,10 +135,11 @@ impl Driver {
         }
         let header = Packet::Eager(envelope).encode(data.len());
         let completion_id = CompletionId(self.protocol.requests.next().0);
-        let urgency = if mode == SendMode::MayCoalesce {
-            Urgency::MayCoalesce
-        } else {
-            Urgency::Now
+        let urgency = match mode {
+            SendMode::MayCoalesce => Urgency::MayCoalesce,
+            // An RDMA post costs too little to be worth a delay.
+            SendMode::Deferred if self.endpoints.rdma_to(to).is_none() => Urgency::Later,
+            _ => Urgency::Now,
         };
         self.protocol.flow.count_eager_send(to, data.len());
         if self

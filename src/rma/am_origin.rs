@@ -11,7 +11,7 @@ use super::protocol::{self, Command, Header, INLINE_BYTES, REFUSAL_BYTES, Tag};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::objects::comm::Comm;
-use crate::progress::WaitQueue;
+use crate::progress::{SendMode, WaitQueue};
 use crate::pt2pt::Request;
 
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ impl AmOrigin {
     pub fn command(&self, comm: &Comm, command: &Command) {
         self.collect_finished(comm);
         self.needs_flush.set(true);
-        self.send(comm, Tag::Command, &command.encode());
+        self.send_command(comm, command);
     }
 
     pub fn access(&self, comm: &Comm, access: AmAccess) {
@@ -86,7 +86,8 @@ impl AmOrigin {
         }
         self.command(comm, &Command::Access { header });
         if !is_inline {
-            (sent.chunks(chunk_bytes)).for_each(|chunk| self.send(comm, Tag::Data, &chunk));
+            (sent.chunks(chunk_bytes))
+                .for_each(|chunk| self.send(comm, Tag::Data, &chunk, SendMode::Standard));
         }
         let chunks = sent.len().max(fetched.len()).div_ceil(chunk_bytes);
         for (index, chunk) in fetched.chunks(chunk_bytes).enumerate() {
@@ -101,8 +102,12 @@ impl AmOrigin {
         self.under_way.borrow_mut().push_back((request, purpose));
     }
 
-    fn send(&self, comm: &Comm, tag: Tag, data: &Buffer) {
-        match protocol::send(comm, self.target, tag, data) {
+    fn send_command(&self, comm: &Comm, command: &Command) {
+        self.send(comm, Tag::Command, &command.encode(), command.send_mode());
+    }
+
+    fn send(&self, comm: &Comm, tag: Tag, data: &Buffer, mode: SendMode) {
+        match protocol::send(comm, self.target, tag, data, mode) {
             Request::DONE => {}
             send => self.under_way.borrow_mut().push_back((send, Purpose::Send)),
         }
@@ -131,7 +136,7 @@ impl AmOrigin {
         if self.needs_flush.get() {
             let reply = Buffer::scratch(REFUSAL_BYTES);
             self.expect_reply(comm, reply.clone(), Purpose::Flush { reply });
-            self.send(comm, Tag::Command, &Command::Flush.encode());
+            self.send_command(comm, &Command::Flush);
             self.needs_flush.set(false);
         }
         self.latest()

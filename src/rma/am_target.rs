@@ -19,6 +19,7 @@ use crate::datatype::{Buffer, Datatype, PredefinedOp};
 use crate::error::Result;
 use crate::objects::comm::{Comm, ContextOffset};
 use crate::objects::op::Op;
+use crate::progress::SendMode;
 use crate::pt2pt::Message;
 
 pub struct AmTarget {
@@ -168,7 +169,7 @@ impl AmTarget {
     }
 
     async fn reply(&self, origin: usize, data: &Buffer) -> Result<()> {
-        let send = protocol::send(&self.comm, origin, Tag::Reply, data);
+        let send = protocol::send(&self.comm, origin, Tag::Reply, data, SendMode::Standard);
         self.comm.engine.pending(send).await.map(drop)
     }
 }

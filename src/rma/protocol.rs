@@ -84,6 +84,15 @@ pub enum Opcode {
 }
 
 impl Command {
+    /// A command with no reply need only be done by the next flush, whose write it may so share.
+    pub fn send_mode(&self) -> SendMode {
+        match self {
+            Command::Flush => SendMode::Standard,
+            Command::Access { header } if header.fetched_bytes > 0 => SendMode::MayCoalesce,
+            Command::Access { .. } | Command::Lock { .. } | Command::Unlock => SendMode::Deferred,
+        }
+    }
+
     pub fn encode(&self) -> Buffer {
         /// More than any command's fixed fields take.
         const FIELD_BYTES: usize = 64;
@@ -101,14 +110,13 @@ impl Command {
     }
 }
 
-pub fn send(comm: &Comm, to: usize, tag: Tag, data: &Buffer) -> Request {
+pub fn send(comm: &Comm, to: usize, tag: Tag, data: &Buffer, mode: SendMode) -> Request {
     let offset = match tag {
         Tag::Command => ContextOffset::WindowCommand,
         _ => ContextOffset::Window,
     };
     let (to, envelope) = (comm.world_rank_of(to), comm.envelope(offset, tag.into()));
-    comm.engine
-        .start_send(to, envelope, data, SendMode::Standard)
+    comm.engine.start_send(to, envelope, data, mode)
 }
 
 /// `from` is a rank or [`ANY`](crate::pt2pt::ANY).
@@ -119,7 +127,7 @@ pub fn receive(comm: &Comm, from: u32, tag: Tag, buffer: Buffer) -> Request {
 
 /// Sends an empty message, whose tag is all that it says.
 pub async fn signal(comm: &Comm, to: usize, tag: Tag) -> Result<()> {
-    let send = send(comm, to, tag, &Buffer::empty());
+    let send = send(comm, to, tag, &Buffer::empty(), SendMode::Standard);
     comm.engine.pending(send).await.map(drop)
 }
 

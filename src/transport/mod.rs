@@ -45,6 +45,8 @@ pub enum Transport {
 pub enum Urgency {
     Now,
     MayCoalesce,
+    /// Nobody needs it before a later frame or a poll.
+    Later,
 }
 
 /// How long a thread means to sleep on the transports' descriptors.

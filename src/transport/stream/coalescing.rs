@@ -3,7 +3,8 @@
 //! A write costs some microseconds whatever its length. A *run* is a series of nonblocking sends to
 //! one peer with no poll between. Its first frames are written at once, since the program may compute
 //! next while its peer waits for them. Only those deep in a run are held, until the next poll, be that
-//! the program's or the progress thread's. There a pause also ends the run. A blocking send is never held.
+//! the program's or the progress thread's. There a pause also ends the run. A blocking send is never held,
+//! and a frame that nobody needs yet, such as a put's, always is.
 
 use std::time::{Duration, Instant};
 
@@ -33,11 +34,14 @@ impl Coalescer {
         now: impl FnOnce() -> Instant,
         polls: u64,
     ) -> bool {
+        if urgency == Urgency::Later {
+            return true;
+        }
         let has_polled = std::mem::replace(&mut self.polls, polls) != polls;
         self.length = match urgency {
             Urgency::Now => 0,
             _ if has_polled || self.ended.is_some_and(|ended| now() - ended >= GAP) => 1,
-            Urgency::MayCoalesce => self.length.saturating_add(1),
+            _ => self.length.saturating_add(1),
         };
         self.length > WRITTEN_AT_ONCE
     }
@@ -52,8 +56,8 @@ impl Coalescer {
 mod tests {
     use super::*;
 
-    /// Plays `i` for a nonblocking send, `s` for a blocking one, `p` for a poll and `.` for a pause.
-    /// Gives `h` for each frame that is held and `w` for each that is written.
+    /// Plays `i` for a nonblocking send, `s` for a blocking one, `l` for a put, `p` for a poll and `.` for
+    /// a pause. Gives `h` for each frame that is held and `w` for each that is written.
     fn decisions(program: &str) -> String {
         let (mut coalescer, mut now, mut polls) = (Coalescer::default(), Instant::now(), 0);
         let mut decisions = String::new();
@@ -62,10 +66,10 @@ mod tests {
                 'p' => polls += 1,
                 '.' => now += GAP,
                 _ => {
-                    let urgency = if step == 's' {
-                        Urgency::Now
-                    } else {
-                        Urgency::MayCoalesce
+                    let urgency = match step {
+                        's' => Urgency::Now,
+                        'l' => Urgency::Later,
+                        _ => Urgency::MayCoalesce,
                     };
                     let is_held = coalescer.should_hold(urgency, || now, polls);
                     coalescer.note_end_of_send(|| now);
@@ -81,6 +85,11 @@ mod tests {
         for program in ["iip", "ssp", "s", "i."] {
             assert!(!decisions(&program.repeat(100)).contains('h'), "{program}");
         }
+    }
+
+    #[test]
+    fn a_frame_that_nobody_needs_yet_is_held_and_starts_no_run() {
+        assert_eq!(decisions("lspl.li"), "hwhhw");
     }
 
     #[test]

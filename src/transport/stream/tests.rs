@@ -121,7 +121,8 @@ fn ranks_that_all_connect_at_once_lose_and_reorder_nothing() {
         for number in 0..FRAMES {
             for to in (0..job.size).filter(|&to| to != job.rank) {
                 let scale = random.u32(..19);
-                let urgency = [Urgency::Now, Urgency::MayCoalesce][random.usize(..2)];
+                let urgency =
+                    [Urgency::Now, Urgency::MayCoalesce, Urgency::Later][random.usize(..3)];
                 queued += usize::from(!rank.send(to, number, random.usize(..1 << scale), urgency));
             }
         }
