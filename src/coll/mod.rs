@@ -3,7 +3,8 @@
 //! A call begins with [`Collective::begin`], which gives it its place in the communicator's order.
 //! Its methods are plain `async fn`s: a blocking function runs one to its end, a nonblocking one
 //! leaves it with the engine, and a persistent one does that at each start. One call may run any
-//! number of them in turn, which is how communicators and windows are made.
+//! number of them in turn, which is how communicators and windows are made. Those that are one
+//! [`Round`] of messages start it at once instead.
 //!
 //! The functions of `intra` and `selection` that only choose the next one return `async` blocks, which
 //! unlike an `async fn` can be marked for inlining. A layer would otherwise cost some 40 instructions.

@@ -10,23 +10,21 @@ use crate::objects::comm::Comm;
 use crate::objects::topology::{Neighbours, Topology};
 
 pub struct Neighbourhood {
-    pub neighbours: Neighbours,
+    pub neighbours: Rc<Neighbours>,
     is_cartesian: bool,
 }
 
 impl Neighbourhood {
     /// That of this rank, if `comm` has a topology.
     #[inline]
-    pub fn of(comm: &Comm) -> Option<Rc<Self>> {
+    pub fn of(comm: &Comm) -> Option<Self> {
         let topology = comm.topology.as_deref()?;
-        let find = || {
-            Rc::new(Self {
-                neighbours: topology.neighbours(comm.rank()),
-                is_cartesian: matches!(topology, Topology::Cartesian(_)),
-            })
-        };
         let state = State::of_or_new(comm);
-        Some(state.neighbourhood.get_or_init(find).clone())
+        let find = || Rc::new(topology.neighbours(comm.rank()));
+        Some(Self {
+            neighbours: state.neighbours.get_or_init(find).clone(),
+            is_cartesian: matches!(topology, Topology::Cartesian(_)),
+        })
     }
 
     /// How many blocks a call sends, and how many it receives.
@@ -49,7 +47,7 @@ impl Neighbourhood {
         let Neighbours {
             sources,
             destinations,
-        } = &self.neighbours;
+        } = &*self.neighbours;
         // Messages between two ranks match in order. In a periodic dimension of one or two ranks,
         // both neighbours are the same rank, which receives from the lower side first. So the
         // block for the upper side is sent first.

@@ -1,6 +1,5 @@
 //! A program's collective call, with its arguments checked, as data that can be run many times.
 
-use std::rc::Rc;
 use std::slice::from_mut;
 
 use super::algorithms::scan::Prefix;
@@ -52,12 +51,12 @@ pub enum Plan {
     ReduceScatter(Operands, Vec<usize>),
     Scan(Operands, Prefix),
     NeighbourAllgather {
-        among: Rc<Neighbourhood>,
+        among: Neighbourhood,
         own: Buffer,
         into: Blocks,
     },
     NeighbourAlltoall {
-        among: Rc<Neighbourhood>,
+        among: Neighbourhood,
         out: Blocks,
         into: Blocks,
     },

@@ -3,17 +3,17 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use super::neighbourhood::Neighbourhood;
 use super::node_map::NodeMap;
 use super::series::Series;
 use super::signature::Form;
 use crate::objects::comm::Comm;
+use crate::objects::topology::Neighbours;
 use crate::progress::{Engine, WaitQueue};
 use crate::transport::PeerId;
 
 pub struct State {
     pub node_map: NodeMap,
-    pub neighbourhood: OnceCell<Rc<Neighbourhood>>,
+    pub neighbours: OnceCell<Rc<Neighbours>>,
     /// The blocking calls, and those that make persistent requests.
     pub blocking: Series,
     /// The standard has one order for all calls, but programs rely on the other MPIs, which let
@@ -52,7 +52,7 @@ impl State {
         };
         Self {
             node_map: NodeMap::new(&comm.group, comm.rank(), host_of),
-            neighbourhood: OnceCell::new(),
+            neighbours: OnceCell::new(),
             blocking: Series::default(),
             nonblocking: Series::default(),
             queue: WaitQueue::default(),

@@ -184,9 +184,15 @@ impl Engine {
         if step == Step::Spin {
             (0..pauses).for_each(|_| std::hint::spin_loop());
         } else if self.backoff.has_core() != had_core {
-            (self.driver.borrow_mut().endpoints_mut()).set_oversubscribed(had_core);
+            self.tell_transports_of_core();
         }
         step
+    }
+
+    #[cold]
+    pub(super) fn tell_transports_of_core(&self) {
+        let mut driver = self.driver.borrow_mut();
+        (driver.endpoints_mut()).set_oversubscribed(!self.backoff.has_core());
     }
 
     /// Tells peers and instruments of a wait that has found nothing to do `since` a while.

@@ -238,6 +238,7 @@ impl Engine {
     fn count_neighbours(&self) {
         let neighbours = self.ask_other_jobs(OtherJobs::neighbours);
         self.backoff.share_host_with(neighbours.unwrap_or(0));
+        self.tell_transports_of_core();
     }
 
     fn part_from(&self, job: JobId) {

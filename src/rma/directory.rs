@@ -51,19 +51,27 @@ impl Directory {
         if let Some(entry) = free
             && let Some(exposed) = self.engine.expose(region, Exposure::Data)
         {
-            self.set(entry, Some(exposed));
+            self.publish(entry, exposed.key);
+            self.regions.borrow_mut()[entry] = Some(exposed);
         }
     }
 
-    pub fn remove(&self, start: isize) {
+    /// Takes a region's key out of the table. Accesses that are under way may still use it.
+    pub fn withdraw(&self, start: isize) -> Option<usize> {
         let starts_there =
             |it: &Option<Exposed>| it.iter().any(|it| it.key.address == start as u64);
-        let found = self.regions.borrow().iter().position(starts_there);
-        found.into_iter().for_each(|entry| self.set(entry, None));
+        let entry = self.regions.borrow().iter().position(starts_there)?;
+        self.publish(entry, RemoteKey::default());
+        Some(entry)
     }
 
-    fn set(&self, entry: usize, region: Option<Exposed>) {
-        let key = region.as_ref().map(|it| it.key).unwrap_or_default();
+    pub fn remove(&self, start: isize) {
+        if let Some(entry) = self.withdraw(start) {
+            self.regions.borrow_mut()[entry] = None;
+        }
+    }
+
+    fn publish(&self, entry: usize, key: RemoteKey) {
         let words = key.to_words().map(i64::to_ne_bytes);
         self.edition.update(|edition| edition + 1);
         self.locks.atomically(|| {
@@ -71,7 +79,6 @@ impl Directory {
                 .write_at(WORD + entry * ENTRY_BYTES, words.as_flattened());
             self.table.write_at(0, &self.edition.get().to_ne_bytes());
         });
-        self.regions.borrow_mut()[entry] = region;
     }
 }
 

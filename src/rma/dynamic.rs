@@ -96,8 +96,9 @@ impl AttachedRegions {
         if let Some(directory) = self.directory.get().filter(|_| !addresses.is_empty()) {
             let disjoint = self.disjoint.borrow();
             let before = disjoint.range(..addresses.end).rev();
-            let overlapping = before.take_while(|&(_, &end)| end > addresses.start);
-            overlapping.for_each(|(&start, _)| directory.remove(start));
+            for (&start, _) in before.take_while(|&(_, &end)| end > addresses.start) {
+                directory.withdraw(start);
+            }
         }
     }
 

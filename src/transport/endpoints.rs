@@ -132,7 +132,7 @@ impl EndpointTable {
         self.me
     }
 
-    /// Says whether the host has more ranks than cores.
+    /// Says whether this rank shares its core for now. That may change at any time.
     pub fn set_oversubscribed(&mut self, oversubscribed: bool) {
         if let Some(shm) = &mut self.shm {
             shm.set_oversubscribed(oversubscribed);

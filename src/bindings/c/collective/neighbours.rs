@@ -4,7 +4,7 @@ use super::*;
 use crate::coll::Neighbourhood;
 
 /// This rank's neighbourhood, and how many ranks it sends to and receives from.
-fn neighbourhood(comm: &Comm) -> Result<(Rc<Neighbourhood>, usize, usize)> {
+fn neighbourhood(comm: &Comm) -> Result<(Neighbourhood, usize, usize)> {
     let Some(among) = Neighbourhood::of(comm) else {
         return Err(error!(
             Topology,

@@ -67,21 +67,22 @@ pub fn blocks<'a, C: Count, D: Count>(
 /// The blocks of a `w` form, whose displacements are in bytes. An empty one needs no type.
 #[inline(always)]
 fn typed_blocks<'a, C: Count, D: Count>(
-    mpi: &'a Mpi,
+    mpi: &Mpi,
     peers: usize,
     (address, counts, displacements): (Address, &'a In<C>, &'a In<D>),
-    datatypes: &'a In<MPI_Datatype>,
+    datatypes: &In<MPI_Datatype>,
 ) -> Layout<impl Fn(usize) -> Buffer + use<'a, C, D>> {
     let (counts, displacements) = (counts.slice(peers).ok()?, displacements.slice(peers).ok()?);
-    let datatypes = datatypes.slice(peers).ok()?;
+    // A callback may run in the middle of a round, and empty the cache of sizes.
+    let mut sizes = [0; AT_ONCE + 1];
+    for (peer, &datatype) in datatypes.slice(peers).ok()?.iter().enumerate() {
+        if counts[peer].widen() != 0 {
+            sizes[peer] = mpi.contiguous_size(datatype)? as u32;
+        }
+    }
     lay_out(address, peers, move |peer| {
-        Some(match narrow(displacements[peer], counts[peer])? {
-            [offset, 0] => [offset, 0],
-            [offset, count] => [
-                offset,
-                count * mpi.contiguous_size(datatypes[peer])? as isize,
-            ],
-        })
+        let [offset, count] = narrow(displacements[peer], counts[peer])?;
+        Some([offset, count * sizes[peer] as isize])
     })
 }
 

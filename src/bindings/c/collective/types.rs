@@ -94,7 +94,7 @@ impl TypeCheck {
             _ => None,
         };
         let peers = comm.peers().size();
-        let (sources, destinations) = match among.as_deref() {
+        let (sources, destinations) = match &among {
             Some(Neighbourhood { neighbours, .. }) => {
                 (neighbours.sources.clone(), neighbours.destinations.len())
             }
