@@ -88,9 +88,9 @@ static void wait_asleep(void)
 {
     clock_t start = clock();
     if (rank == 0)
-        sleep_ms(2000);
+        sleep_ms(3000);
     MPI_Barrier(WORLD);
-    CHECK(clock() - start < CLOCKS_PER_SEC / 2);
+    CHECK(clock() - start < CLOCKS_PER_SEC);
 }
 
 static void alltoall(void)

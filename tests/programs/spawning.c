@@ -178,6 +178,9 @@ int main(int argc, char **argv)
 
     if (is("threads") && !is_child)
         spawn_in_threads();
+    /* Then every child has disconnected. */
+    if (is("apart") && is_child)
+        MPI_Barrier(MPI_COMM_WORLD);
     if (is("apart") && is_culprit)
         MPI_Abort(MPI_COMM_WORLD, 7);
     if (is("apart") && !is_child && getchar() == '\n')

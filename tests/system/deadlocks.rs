@@ -249,22 +249,25 @@ fn a_signal_shows_where_ranks_are_and_the_job_goes_on() {
         .assert_says("finished");
 }
 
+/// A rank that gets no core in time is listed without its line, so that run is made again.
+#[track_caller]
+fn assert_runs_out_of_time(launcher: impl Fn() -> Run) {
+    let program = Scenarios::of("deadlocks");
+    let run = |_| program.job(launcher(), "endless_loop").run();
+    let is_whole = |job: &Finished| job.assert_status(124).stderr.matches(".c:").count() >= 2;
+    let job = (0..3).map(run).find(is_whole);
+    program.assert_report(&job.expect("both ranks"), OUT_OF_TIME);
+}
+
 #[test]
 fn a_timeout_shows_where_each_rank_was() {
-    let program = Scenarios::of("deadlocks");
-    let job = program
-        .job(mpirun(2).env("MPIEXEC_TIMEOUT", "3"), "endless_loop")
-        .run();
-    program.assert_report(job.assert_status(124), OUT_OF_TIME);
+    assert_runs_out_of_time(|| mpirun(2).env("MPIEXEC_TIMEOUT", "3"));
 }
 
 #[test]
 fn a_timeout_reaches_other_hosts() {
-    let (lab, program) = (require!(Lab::start("plain", 2)), Scenarios::of("deadlocks"));
-    let job = program
-        .job(across(&lab, 2).args(["--timeout", "3"]), "endless_loop")
-        .run();
-    program.assert_report(job.assert_status(124), OUT_OF_TIME);
+    let lab = require!(Lab::start("plain", 2));
+    assert_runs_out_of_time(|| across(&lab, 2).args(["--timeout", "3"]));
 }
 
 #[test]

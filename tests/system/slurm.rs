@@ -98,7 +98,7 @@ show ports salloc -Q -N4 mpirun hostname
 sbatch -Q --wait -N2 --gres=gpu:2 -o chosen --wrap 'CUDA_VISIBLE_DEVICES=1 mpirun ./show'
 show chosen cut -d' ' -f1,2 chosen
 "#;
-    let settings = [("SLURMLAB_SETTINGS", "SrunPortRange=60001-60008")];
+    let settings = [("SLURMLAB_SETTINGS", "SrunPortRange=61001-61008")];
     let job = require!(on_slurm(4, &settings, script));
     let gpus = |name: &str| {
         let line = job.stdout.lines().find_map(|line| line.strip_prefix(name));
