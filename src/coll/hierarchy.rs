@@ -43,7 +43,7 @@ impl<'a> Hierarchy<'a> {
     }
 
     pub async fn barrier(self) -> Result<()> {
-        self.local.fan_in().await?;
+        self.local.barrier().await?;
         if let Some(leaders) = self.leaders {
             leaders.barrier().await?;
         }

@@ -57,14 +57,6 @@ impl<'a> Level<'a> {
         }
     }
 
-    /// A barrier for which only rank 0 need wait.
-    pub async fn fan_in(self) -> Result<()> {
-        match self.shm() {
-            Some(shm) => shm.take(Meet(to_root(shm.segments, Some(0)))).await,
-            None => barrier::dissemination(self.team).await,
-        }
-    }
-
     /// Whether messages are faster for `len` bytes that each have one reader. Ranks that share cores
     /// would have to take turns for them, and a rank that computes would hold up each round.
     #[inline(always)]
