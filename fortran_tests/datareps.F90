@@ -43,6 +43,10 @@ program datareps
   integer(MPI_OFFSET_KIND) :: start = 0
   integer :: values(2)
   HANDLE(MPI_File) :: file
+#if defined(BINDING_MPI) && defined(MPICH_4)
+  ! Its module lacks this name.
+  external MPI_CONVERSION_FN_NULL
+#endif
   call test_begin()
   call MPI_Register_datarep('negated ', MPI_CONVERSION_FN_NULL, negate, extent_of, 100_aint, ierror)
   if (rank == 0) then
