@@ -42,7 +42,10 @@ fn address_sanitizer_sees_every_kind_of_call() {
 #[test]
 fn memcheck_sees_every_kind_of_call() {
     require!(Level::Ci.reached());
-    under_memcheck(&require!(tool("valgrind")), "tcp", &SIZES[1..2]);
+    let valgrind = require!(tool("valgrind"));
+    for transport in ["shm", "tcp"] {
+        under_memcheck(&valgrind, transport, &SIZES[1..2]);
+    }
 }
 
 #[test]
