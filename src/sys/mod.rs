@@ -21,7 +21,7 @@ pub mod stopwatch;
 pub mod tasks;
 pub mod threads;
 pub mod unmapping;
-pub mod valgrind;
+mod valgrind;
 pub mod zeroed;
 
 pub use process::{ProcessId, flush_c_streams};

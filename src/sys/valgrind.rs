@@ -30,12 +30,3 @@ pub fn is_running() -> bool {
     // SAFETY: the request writes no memory.
     unsafe { request(RUNNING_ON_VALGRIND, [0; 3]) != 0 }
 }
-
-/// Has Memcheck take shared bytes for set. It does not see another process write them, and so would go
-/// on judging them by what this one wrote last.
-#[inline(always)]
-pub fn mark_as_set(start: *const u8, len: usize) {
-    const MAKE_MEM_DEFINED: usize = 0x4d43_0002;
-    // SAFETY: the request writes no memory.
-    unsafe { request(MAKE_MEM_DEFINED, [start.addr(), len, 0]) };
-}

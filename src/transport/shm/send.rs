@@ -11,7 +11,7 @@ use super::segment::Segment;
 use super::spares::Spares;
 use super::wakeup::Wakeup;
 use crate::datatype::Buffer;
-use crate::sys::valgrind;
+use crate::sys::sanitizer;
 use crate::transport::{CompletionId, Header, Outgoing, ReceiveHandler};
 
 /// The fragment size for a non-contiguous payload. Packing is several times slower than copying,
@@ -210,8 +210,8 @@ impl Sender {
                     && self.peers[peer].writer.is_reader_far()
             };
             BulkCopy::put(&payload.slice(*offset, length), &shared, is_far);
-            // The chunk may come back with a peer's data.
-            valgrind::mark_as_set(start.as_ptr(), length);
+            // The chunk may come back with a peer's data, which Memcheck does not see written.
+            sanitizer::mark_initialised(start.addr().get()..start.addr().get() + length);
             self.push(
                 peer,
                 header,
